@@ -1,0 +1,101 @@
+"""Digests of a table's rows, which tell whether a run left the right ones."""
+
+from typing import NamedTuple
+
+import duckdb
+import lance
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from bench.workloads import Workload
+
+
+class Digest(NamedTuple):
+    """The number of rows and the sum of their hashes, which no order of rows changes."""
+
+    rows: int
+    total: int
+
+    def plus(self, rows: int, total: int) -> "Digest":
+        return Digest(self.rows + rows, (self.total + total) % 2**64)
+
+
+def of_rows(rows: pa.RecordBatchReader) -> Digest:
+    with duckdb.connect() as sql:
+        sql.register("target", rows)
+        return _sum(sql, rows.schema.names, "target")
+
+
+def row_hashes(table: lance.LanceDataset) -> NDArray[np.uint64]:
+    """The hash of each row, in the table's order."""
+    with duckdb.connect() as sql:
+        sql.register("target", table.scanner().to_reader())
+        query = f"SELECT {_hash(table.schema.names)} AS hashes FROM target"
+        return np.asarray(sql.sql(query).fetchnumpy()["hashes"], np.uint64)
+
+
+def of_lance(
+    table: lance.LanceDataset, original: lance.LanceDataset, hashes: NDArray[np.uint64]
+) -> Digest:
+    """Digests a changed copy of `original`, given the original's `row_hashes`.
+
+    Where a fragment has kept its data files, only its deletions are read.
+    """
+    known = {}
+    start = 0
+    for fragment in original.get_fragments():
+        known[_files(fragment)] = hashes[start : start + fragment.physical_rows]
+        start += fragment.physical_rows
+
+    digest = Digest(0, 0)
+    changed = []
+    for fragment in table.get_fragments():
+        live = known.get(_files(fragment))
+        if live is None:
+            changed.append(fragment)
+            continue
+        if fragment.metadata.deletion_file is not None:
+            scan = table.scanner(
+                columns=[], with_row_address=True, fragments=[fragment], batch_size=len(live)
+            )
+            # The low half of an address is the row's position in its fragment.
+            live = live[scan.to_table()["_rowaddr"].to_numpy().astype(np.uint32)]
+        digest = digest.plus(len(live), int(live.sum()))
+    if changed:
+        digest = digest.plus(*of_rows(table.scanner(fragments=changed).to_reader()))
+    return digest
+
+
+def expected(workload: Workload, table: lance.LanceDataset, source: pa.RecordBatchReader) -> Digest:
+    """Digests the right result, stated as an outer join so that no engine's merge defines it."""
+    keys = workload.table.keys
+    in_source, in_target = f"source.{keys[0]} IS NOT NULL", f"target.{keys[0]} IS NOT NULL"
+    source_wins = f"{in_source} AND (NOT {in_target} OR {workload.condition or 'true'})"
+    columns = [
+        f"if({source_wins}, source.{name}, target.{name})"
+        if name in source.schema.names
+        else f"target.{name}"
+        for name in table.schema.names
+    ]
+    join = "LEFT" if workload.operation == "update" else "FULL"
+    with duckdb.connect() as sql:
+        # Streams have no statistics. This keeps the table on the side that is not held in memory.
+        sql.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+        sql.register("target", table.scanner().to_reader())
+        sql.register("source", source)
+        return _sum(sql, columns, f"target {join} JOIN source USING ({', '.join(keys)})")
+
+
+def _files(fragment: lance.LanceFragment) -> tuple[tuple[str, tuple[int, ...]], ...]:
+    return tuple((file.path, tuple(file.fields)) for file in fragment.metadata.files)
+
+
+def _hash(columns: list[str]) -> str:
+    # DuckDB combines the columns' hashes cheaply, so the outer call mixes them before the sum.
+    return f"hash(hash({', '.join(columns)}))"
+
+
+def _sum(sql: duckdb.DuckDBPyConnection, columns: list[str], rows: str) -> Digest:
+    [(count, total)] = sql.sql(f"SELECT count(*), sum({_hash(columns)}) FROM {rows}").fetchall()
+    return Digest(0, 0).plus(count, total or 0)

@@ -1,0 +1,31 @@
+"""The messages between the driver and a worker process, each a line of JSON.
+
+A job without a `table` only loads its source, which the worker keeps for the jobs that follow.
+The Java runner speaks the same protocol.
+"""
+
+from typing import NotRequired, TypedDict
+
+from bench.workloads import Delivery, Operation
+
+
+class Job(TypedDict):
+    table: str | None
+    source: str
+    delivery: Delivery
+    operation: Operation
+    keys: list[str]
+    condition: str | None
+    # Each batch of the source is a merge of its own.
+    feed: bool
+    memoryLimit: int | None
+    maintainEvery: int | None
+
+
+class Timing(TypedDict):
+    # From before the table is opened to the return of the last call.
+    seconds: float
+    # The time of each call that was made. A slow peer gives up a feed early.
+    calls: list[float]
+    phases: NotRequired[dict[str, float]]
+    bytesSpilled: NotRequired[int]

@@ -1,0 +1,200 @@
+"""Rewrites the tables of the performance page, each between `<!-- name -->` and `<!-- end -->`."""
+
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from bench import BenchmarkError, chart
+from bench.results import Results, ratio
+from bench.targets import targets
+from bench.units import duration, share, size, times
+from bench.workloads import (
+    DELTA,
+    DUCKDB,
+    FLOOR,
+    ONE_CORE,
+    OURS,
+    PYLANCE,
+    PYLANCE_DEFAULTS,
+    SYNCED,
+    WORKLOADS,
+)
+
+_ENGINES = {OURS: "lance-merge", PYLANCE: "pylance", DUCKDB: "DuckDB", DELTA: "delta-rs"}
+_PHASES = ("read", "match", "decide", "write", "commit")
+_COMPARED = [name for name, workload in WORKLOADS.items() if workload.target is not None]
+_NOT_MEASURED = "Not measured yet."
+
+
+def write(results: Results, template: Path, page: Path) -> None:
+    """Writes `template` to `page` with its tables filled in, and draws the chart beside it."""
+    text = template.read_text()
+    sections = {name: section(results) for name, section in _SECTIONS.items()}
+    picture = page.with_suffix(".svg")
+    drawn = chart.draw(results, _COMPARED, picture)
+    sections["chart"] = f"![Speed as a multiple of pylance's]({picture.name})" if drawn else ""
+    for name, content in sections.items():
+        found = re.search(rf"<!-- {name} -->\n(.*?)<!-- end -->", text, re.DOTALL)
+        if not found:
+            raise BenchmarkError(f"{template} has no section <!-- {name} -->")
+        text = f"{text[: found.start(1)]}\n{content or _NOT_MEASURED}\n\n{text[found.end(1) :]}"
+    page.write_text(text)
+
+
+def _table(header: list[str], rows: Iterable[list[str]], labels: int = 1) -> str:
+    """A Markdown table of the rows that have a figure after their `labels` first cells."""
+    rule = ["---"] * labels + ["--:"] * (len(header) - labels)
+    body = [row for row in rows if any(row[labels:])]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *body]) if body else ""
+
+
+def _taking(engine: str) -> list[str]:
+    return [name for name, workload in WORKLOADS.items() if engine in workload.engines]
+
+
+def _machine(results: Results) -> str:
+    return results.machine and f"Measured on {' and '.join(results.days())}: {results.machine}."
+
+
+def _time(results: Results) -> str:
+    def cell(name: str, engine: str) -> str:
+        merges = WORKLOADS[name].scaled(results.scale).change.merges
+        done = results.median(name, engine, lambda sample: sample.merges)
+        note = f" for {done:.0f} of {merges}" if done and done < merges else ""
+        return duration(results.seconds(name, engine)) + note
+
+    def row(name: str, peer: str) -> list[str]:
+        defaults = peer == PYLANCE_DEFAULTS
+        engines = [OURS, peer] if defaults else list(_ENGINES)
+        ours, theirs = ({s.started for s in results.samples(name, e)} for e in (OURS, peer))
+        apart = " (not interleaved)" if ours and theirs and ours != theirs else ""
+        runs = [str(count) for e in engines if (count := len(results.samples(name, e)))]
+        return [
+            f"{name}, pylance's defaults" if defaults else name,
+            times(results.speedup(name, OURS, peer)) + apart,
+            *(cell(name, engine) for engine in engines),
+            *[""] * (len(_ENGINES) - len(engines)),
+            ", ".join(runs),
+        ]
+
+    rows = [row(name, PYLANCE) for name in _COMPARED]
+    rows += [row(name, PYLANCE_DEFAULTS) for name in _taking(PYLANCE_DEFAULTS)]
+    return _table(["Workload", "Speed against pylance", *_ENGINES.values(), "Runs"], rows)
+
+
+def _memory(results: Results) -> str:
+    def cell(name: str, engine: str) -> str:
+        written = size(results.bytes_written(name, engine))
+        return written and f"{size(results.added_rss(name, engine)) or '?'} / {written}"
+
+    rows = ([name, *(cell(name, engine) for engine in _ENGINES)] for name in _COMPARED)
+    return _table(["Workload", *_ENGINES.values()], rows)
+
+
+def _vector(results: Results) -> str:
+    rows = (
+        [
+            engine,
+            duration(results.seconds("vector", engine)),
+            size(results.added_rss("vector", engine)),
+            size(results.bytes_written("vector", engine)),
+            *(share(results.coverage("vector", engine, column)) for column in ("key", "vector")),
+        ]
+        for engine in WORKLOADS["vector"].engines
+    )
+    return _table(["", "Time", "Added RSS", "Written", "Key index", "Vector index"], rows)
+
+
+def _sizes(results: Results) -> str:
+    def cell(name: str, engine: str) -> str:
+        time = duration(results.seconds(name, engine))
+        return time and f"{time} / {size(results.added_rss(name, engine)) or '?'}"
+
+    rows = (
+        [name, engine, *(cell(name + suffix, engine) for suffix in ("-2m", "-5m", ""))]
+        for name in ("scattered", "stream")
+        for engine in (OURS, PYLANCE)
+    )
+    return _table(["Workload", "Engine", "2M rows", "5M rows", "20M rows"], rows, labels=2)
+
+
+def _limits(results: Results) -> str:
+    rows = (
+        [
+            name,
+            duration(results.seconds(name, OURS)),
+            size(results.added_rss(name, OURS)),
+            size(results.median(name, OURS, lambda sample: sample.bytes_spilled)),
+            size(results.bytes_written(name, OURS)),
+        ]
+        for name in sorted(name for name, w in WORKLOADS.items() if w.memory_limit)
+    )
+    return _table(["Workload", "Time", "Added RSS", "Spilled", "Written"], rows)
+
+
+def _settings(results: Results) -> str:
+    def cell(name: str, engine: str) -> str:
+        time, factor = duration(results.seconds(name, engine)), results.speedup(name, OURS, engine)
+        return f"{time} ({times(factor)})" if factor else time
+
+    rows = (
+        [name, duration(results.seconds(name, OURS)), cell(name, SYNCED), cell(name, ONE_CORE)]
+        for name in _taking(SYNCED)
+    )
+    return _table(["Workload", "All cores, no sync", "With `syncToDisk`", "On one core"], rows)
+
+
+def _long_feed(results: Results) -> str:
+    samples = results.samples("long-feed", OURS)
+    if not samples:
+        return ""
+    last = samples[-1]
+    header = ["Tenth of the feed", *(str(tenth + 1) for tenth in range(len(last.tenths)))]
+    return (
+        _table(header, [["Median merge", *map(duration, last.tenths)]])
+        + f"\n\nThe {last.merges:,} merges took {duration(last.seconds)} in all, of which"
+        + f" maintenance took {duration(last.phases['maintenance'])}."
+    )
+
+
+def _floor(results: Results) -> str:
+    rows = (
+        [
+            name,
+            *(duration(results.phase(name, OURS, phase)) for phase in _PHASES),
+            duration(results.seconds(name, OURS)),
+            *(duration(results.phase(name, FLOOR, phase)) for phase in ("keys", "rows")),
+            times(ratio(results.seconds(name, OURS), results.seconds(name, FLOOR))),
+        ]
+        for name in _taking(FLOOR)
+    )
+    phases = [phase.capitalize() for phase in _PHASES]
+    floor = ["Floor: keys", "Floor: rows", "Call to floor"]
+    return _table(["Workload", *phases, "Whole call", *floor], rows)
+
+
+def _targets(results: Results) -> str:
+    judged = [target for target in targets(results) if target.verdict != "not measured"]
+    if not judged:
+        return ""
+    missed = [target for target in judged if target.verdict == "missed"]
+    open_ = len(list(targets(results))) - len(judged)
+    summary = f"{len(judged) - len(missed)} targets are met and {len(missed)} missed"
+    summary += f"; {open_} are not measured." if open_ else "."
+    rows = ([t.workload, t.figure, t.bound, t.show(t.measured)] for t in missed)
+    table = _table(["Workload", "Missed", "Target", "Measured"], rows, labels=2)
+    return f"{summary}\n\n{table}".strip()
+
+
+_SECTIONS: dict[str, Callable[[Results], str]] = {
+    "machine": _machine,
+    "time": _time,
+    "memory": _memory,
+    "vector": _vector,
+    "sizes": _sizes,
+    "limits": _limits,
+    "settings": _settings,
+    "long-feed": _long_feed,
+    "floor": _floor,
+    "targets": _targets,
+}

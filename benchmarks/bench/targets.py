@@ -1,0 +1,68 @@
+"""The figures that the library is held to."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from bench import units
+from bench.results import Results, ratio
+from bench.workloads import MEMORY_LIMIT, OURS, PYLANCE, PYLANCE_DEFAULTS, WORKLOADS
+
+_MB = 1_000_000
+
+
+@dataclass(frozen=True)
+class Target:
+    workload: str
+    figure: str
+    measured: float | None
+    show: Callable[[float | None], str]
+    least: float | None = None
+    most: float | None = None
+
+    @property
+    def bound(self) -> str:
+        if self.least is not None:
+            return f"at least {self.show(self.least)}"
+        return "" if self.most is None else f"at most {self.show(self.most)}"
+
+    @property
+    def verdict(self) -> str:
+        if self.measured is None or not self.bound:
+            return "not measured"
+        low = self.least is not None and self.measured < self.least
+        high = self.most is not None and self.measured > self.most
+        return "missed" if low or high else "met"
+
+
+def targets(results: Results) -> Iterator[Target]:
+    for name, workload in WORKLOADS.items():
+        if workload.target is not None:
+            speedup = results.speedup(name, OURS, PYLANCE)
+            yield Target(name, "speed against pylance", speedup, units.times, least=workload.target)
+        if PYLANCE_DEFAULTS in workload.engines:
+            speedup = results.speedup(name, OURS, PYLANCE_DEFAULTS)
+            yield Target(name, "speed against its defaults", speedup, units.times, least=1.6)
+        if PYLANCE in workload.engines:
+            ours, theirs = (results.added_rss(name, engine) for engine in (OURS, PYLANCE))
+            yield Target(name, "added RSS against pylance", ours, units.size, most=theirs)
+            size = ratio(results.bytes_written(name, OURS), results.bytes_written(name, PYLANCE))
+            yield Target(name, "bytes written against pylance", size, units.times, most=1.1)
+
+    for name in ("stream", "scattered"):
+        large, small = results.added_rss(name, OURS), results.added_rss(f"{name}-5m", OURS)
+        growth = None if large is None or small is None else large - small
+        yield Target(name, "added RSS", large, units.size, most=150 * _MB)
+        yield Target(name, "added RSS, 20M rows less 5M", growth, units.size, most=40 * _MB)
+
+    for name in ("big-stream", "many-keys"):
+        allowed = 2 * MEMORY_LIMIT + 150 * _MB
+        yield Target(name, "added RSS", results.added_rss(name, OURS), units.size, most=allowed)
+        growth = ratio(results.seconds(name, OURS), results.seconds(f"{name}-tenth", OURS))
+        yield Target(name, "time for ten times the rows", growth, units.times, most=12)
+
+    for column in ("key", "vector"):
+        covered = results.coverage("vector", OURS, column)
+        yield Target("vector", f"rows in the index on `{column}`", covered, units.share, least=1)
+
+    drift = results.median("long-feed", OURS, lambda sample: sample.tenths[-1] / sample.tenths[0])
+    yield Target("long-feed", "time per merge, last tenth to first", drift, units.times, most=1.25)

@@ -1,0 +1,200 @@
+"""What is measured: the tables, the changes applied to them, and the engines that take part."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+OURS = "lance-merge"
+SYNCED = "lance-merge-synced"
+ONE_CORE = "lance-merge-one-core"
+PYLANCE = "pylance"
+PYLANCE_DEFAULTS = "pylance-defaults"
+DUCKDB = "duckdb"
+DELTA = "delta-rs"
+FLOOR = "floor"
+
+MIB = 1 << 20
+MEMORY_LIMIT = 256 * MIB
+
+Kind = Literal["plain", "uuid", "vector", "orders", "lineitem"]
+Operation = Literal["upsert", "update", "insert"]
+# The first two are in memory before the clock starts. The others are read from a file.
+Delivery = Literal["batches", "stream", "fileStream", "fileSupplier"]
+
+
+def shrink(count: int, scale: float, least: int) -> int:
+    """Scales a count, but not below `least` unless it was there already."""
+    return max(round(count * scale), min(count, least))
+
+
+@dataclass(frozen=True)
+class Table:
+    kind: Kind
+    # The TPC-H tables take their size from the scale factor.
+    rows: int = 0
+    indexed: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}-{self.rows}" + ("-indexed" if self.indexed else "")
+
+    @property
+    def keys(self) -> list[str]:
+        tpch = {"orders": ["o_orderkey"], "lineitem": ["l_orderkey", "l_linenumber"]}
+        return tpch.get(self.kind, ["key"])
+
+    @property
+    def unindexed(self) -> Self:
+        return replace(self, indexed=False)
+
+
+@dataclass(frozen=True)
+class Change:
+    """Source rows, shuffled, with no key twice. The counts are those of one merge."""
+
+    existing: int
+    new: int
+    merges: int = 1
+    # Holds only the key and `v2`.
+    narrow: bool = False
+    # Holds the table's first keys, in order.
+    clustered: bool = False
+
+    @property
+    def rows(self) -> int:
+        return self.existing + self.new
+
+    @property
+    def name(self) -> str:
+        shape = ("-narrow" if self.narrow else "") + ("-clustered" if self.clustered else "")
+        return f"{self.merges}x{self.existing}+{self.new}{shape}"
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    group: str
+    table: Table
+    change: Change
+    engines: tuple[str, ...]
+    operation: Operation = "upsert"
+    delivery: Delivery = "batches"
+    # Matched rows are updated only where this holds.
+    condition: str | None = None
+    memory_limit: int | None = None
+    # The number of merges between rounds of maintenance.
+    maintain_every: int | None = None
+    # The least speed that we accept, as a multiple of tuned pylance's.
+    target: float | None = None
+    runs: int = 5
+
+    def scaled(self, scale: float) -> Self:
+        change = self.change
+        return replace(
+            self,
+            table=replace(self.table, rows=shrink(self.table.rows, scale, 1000)),
+            change=replace(
+                change,
+                existing=shrink(change.existing, scale, 10),
+                new=shrink(change.new, scale, 10),
+                merges=shrink(change.merges, scale, 10 if self.maintain_every else 3),
+            ),
+            memory_limit=self.memory_limit and shrink(self.memory_limit, scale, 16 * MIB),
+            maintain_every=self.maintain_every and shrink(self.maintain_every, scale, 5),
+        )
+
+
+_20M = Table("plain", 20_000_000)
+_5M = Table("plain", 5_000_000)
+_2M = Table("plain", 2_000_000)
+_UUID = Table("uuid", 5_000_000)
+
+_SCATTERED = Change(25_000, 25_000)
+_FEED = Change(50, 50, merges=50)
+
+_LANCE = (OURS, PYLANCE)
+_PEERS = (*_LANCE, DUCKDB, DELTA)
+_WITH_FLOOR = (*_PEERS, FLOOR)
+_IN_DEPTH = (*_WITH_FLOOR, SYNCED, ONE_CORE)
+
+
+def _under_limit(name: str, divisor: int) -> list[Workload]:
+    """A source too wide for the memory limit, and one with too many keys for it."""
+    wide = Workload(
+        f"big-stream{name}",
+        "limits",
+        Table("plain", 20_000_000 // divisor),
+        Change(10_000_000 // divisor, 32_000_000 // divisor),
+        (OURS,),
+        delivery="fileStream",
+        condition="source.v2 > target.v2",
+        memory_limit=MEMORY_LIMIT,
+        runs=1,
+    )
+    keys = Change(10_000_000 // divisor, 40_000_000 // divisor, narrow=True)
+    return [
+        wide,
+        replace(
+            wide, name=f"many-keys{name}", change=keys, delivery="fileSupplier", condition=None
+        ),
+    ]
+
+
+_ALL = [
+    Workload("stream", "single", _20M, _SCATTERED, _WITH_FLOOR, delivery="stream", target=10),
+    Workload("scattered", "single", _20M, _SCATTERED, _IN_DEPTH, target=3),
+    Workload("clustered", "single", _20M, Change(50_000, 0, clustered=True), _WITH_FLOOR, target=3),
+    Workload("trickle", "single", _20M, Change(50, 50), _IN_DEPTH, target=1.5),
+    Workload("uuid", "single", _UUID, _SCATTERED, _WITH_FLOOR, target=1.3),
+    Workload("bulk", "single", _5M, Change(1_000_000, 1_000_000), _IN_DEPTH, target=1.5),
+    Workload(
+        "partial", "single", _20M, Change(50_000, 0, narrow=True), _WITH_FLOOR, "update", target=1.5
+    ),
+    Workload(
+        "backfill",
+        "single",
+        _5M,
+        Change(5_000_000, 0, narrow=True),
+        _WITH_FLOOR,
+        "update",
+        target=1.5,
+    ),
+    Workload(
+        "insert",
+        "single",
+        Table("plain", 0),
+        Change(0, 2_000_000),
+        (*_IN_DEPTH, PYLANCE_DEFAULTS),
+        "insert",
+        target=1,
+    ),
+    Workload("feed", "feeds", _20M, _FEED, _PEERS, target=10, runs=1),
+    Workload("uuid-feed", "feeds", _UUID, _FEED, _PEERS, target=10, runs=1),
+    Workload("indexed-feed", "feeds", replace(_20M, indexed=True), _FEED, _LANCE, target=1.2),
+    Workload(
+        "vector",
+        "indices",
+        Table("vector", 200_000, indexed=True),
+        Change(20_000, 0, narrow=True),
+        _LANCE,
+        "update",
+    ),
+    Workload("orders", "tpch", Table("orders"), _SCATTERED, _WITH_FLOOR, target=1),
+    Workload("lineitem", "tpch", Table("lineitem"), _SCATTERED, _WITH_FLOOR, target=1),
+    Workload("scattered-2m", "sizes", _2M, _SCATTERED, _LANCE),
+    Workload("scattered-5m", "sizes", _5M, _SCATTERED, _LANCE),
+    Workload("stream-2m", "sizes", _2M, _SCATTERED, _LANCE, delivery="stream"),
+    Workload("stream-5m", "sizes", _5M, _SCATTERED, _LANCE, delivery="stream"),
+    *_under_limit("-tenth", 10),
+    *_under_limit("", 1),
+    Workload(
+        "long-feed",
+        "maintenance",
+        _20M,
+        replace(_FEED, merges=2000),
+        (OURS,),
+        maintain_every=100,
+        runs=1,
+    ),
+]
+
+WORKLOADS = {workload.name: workload for workload in _ALL}
