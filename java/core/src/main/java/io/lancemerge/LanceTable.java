@@ -1,0 +1,136 @@
+package io.lancemerge;
+
+import static io.lancemerge.internal.Arguments.required;
+
+import io.lancemerge.internal.Arguments;
+import io.lancemerge.internal.Schemas;
+import io.lancemerge.internal.TableHandle;
+import java.time.Duration;
+import java.util.Map;
+import java.util.OptionalLong;
+import org.apache.arrow.vector.types.pojo.Schema;
+
+/**
+ * An open Lance table.
+ *
+ * <p>It is thread-safe, and every call starts from the table's latest version, whoever committed
+ * it. Keep it open between merges: it remembers what makes later ones faster.
+ *
+ * <pre>{@code
+ * try (LanceTable table = LanceTable.open("orders.lance")) {
+ *   table.mergeInsert("id").whenMatchedUpdateAll().whenNotMatchedInsertAll().execute(batches);
+ * }
+ * }</pre>
+ */
+public final class LanceTable implements AutoCloseable {
+  private final TableHandle handle;
+
+  private LanceTable(TableHandle handle) {
+    this.handle = handle;
+  }
+
+  /** Opens a table with the default options; see {@link #open(String, TableOptions)}. */
+  public static LanceTable open(String uri) {
+    return open(uri, TableOptions.builder().build());
+  }
+
+  /**
+   * Opens the table at a local path, a {@code file:} URI or an {@code s3:} URI.
+   *
+   * @throws TableNotFoundException if there is none
+   */
+  public static LanceTable open(String uri, TableOptions options) {
+    return new LanceTable(
+        TableHandle.open(required(uri, "uri"), required(options, "options").describe()));
+  }
+
+  /**
+   * Creates a table with the default options; see {@link #create(String, Schema, TableOptions)}.
+   */
+  public static LanceTable create(String uri, Schema schema) {
+    return create(uri, schema, TableOptions.builder().build());
+  }
+
+  /**
+   * Creates an empty table and opens it.
+   *
+   * @throws InvalidInputException if a table is already there, or Lance cannot store the schema
+   */
+  public static LanceTable create(String uri, Schema schema, TableOptions options) {
+    return new LanceTable(
+        TableHandle.create(
+            required(uri, "uri"),
+            required(schema, "schema"),
+            required(options, "options").describe()));
+  }
+
+  /** Starts a merge that matches rows on these columns. The names are literal, not SQL. */
+  public MergeInsertBuilder mergeInsert(String... keys) {
+    return new MergeInsertBuilder(handle, keys);
+  }
+
+  /** Starts an insert. */
+  public InsertBuilder insert() {
+    return new InsertBuilder(handle);
+  }
+
+  /** Starts a read. */
+  public ScanBuilder scan() {
+    return new ScanBuilder(handle);
+  }
+
+  /** The number of the latest version. */
+  public long version() {
+    return handle.call("version", Map.of()).number("value");
+  }
+
+  /** The schema of the latest version. */
+  public Schema schema() {
+    return Schemas.decode(handle.call("schema", Map.of()).text("schema"));
+  }
+
+  /** The number of rows in the latest version. */
+  public long countRows() {
+    return handle.call("countRows", Map.of()).number("value");
+  }
+
+  /** The greatest {@link WriteBuilder#idempotent} version committed for {@code appId}, if any. */
+  public OptionalLong lastCommitted(String appId) {
+    return handle
+        .call("lastCommitted", Map.of("appId", required(appId, "appId")))
+        .optionalNumber("value");
+  }
+
+  /** Rewrites small fragments, and those with many deleted rows, into fewer large ones. */
+  public void compact() {
+    handle.call("compact", Map.of());
+  }
+
+  /** Brings the table's indices up to date with the rows written since they were built. */
+  public void optimizeIndices() {
+    handle.call("optimizeIndices", Map.of());
+  }
+
+  /**
+   * Removes the versions older than this, except the latest, and the files that only they use.
+   * Choose an age above that of the longest read or merge that may be running.
+   */
+  public void cleanup(Duration olderThan) {
+    handle.call("cleanup", Map.of("olderThanMillis", Arguments.millis(olderThan, "olderThan")));
+  }
+
+  /**
+   * Frees the table's caches without waiting. Calls that are running finish normally, and later
+   * ones throw {@link IllegalStateException}. Closing again does nothing.
+   */
+  @Override
+  public void close() {
+    handle.close();
+  }
+
+  /** Shows the table's URI, without any credentials or query in it. */
+  @Override
+  public String toString() {
+    return "LanceTable{" + handle + "}";
+  }
+}

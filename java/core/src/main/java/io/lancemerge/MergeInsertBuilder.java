@@ -1,0 +1,66 @@
+package io.lancemerge;
+
+import io.lancemerge.internal.Message;
+import io.lancemerge.internal.TableHandle;
+import java.util.List;
+import java.util.Map;
+import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.ipc.ArrowReader;
+
+/**
+ * A merge into one table, made by {@link LanceTable#mergeInsert}. {@link MergeBuilder} describes
+ * its clauses.
+ */
+public final class MergeInsertBuilder extends MergeBuilder<MergeInsertBuilder> {
+  private final TableHandle table;
+
+  MergeInsertBuilder(TableHandle table, String... keys) {
+    super(keys);
+    this.table = table;
+  }
+
+  /** Merges batches in memory; see {@link Source#batches(List)}. The caller closes them. */
+  public MergeResult execute(List<VectorSchemaRoot> batches) {
+    return execute(Source.batches(batches));
+  }
+
+  /** Merges rows that can be read again; see {@link Source#rescannable}. */
+  public MergeResult execute(ReaderSupplier supplier) {
+    return execute(Source.rescannable(supplier));
+  }
+
+  /** Merges a stream and closes it, also on failure; see {@link Source#oneShot}. */
+  public MergeResult execute(ArrowReader reader) {
+    return execute(Source.oneShot(reader));
+  }
+
+  /**
+   * Merges a source into the table's latest version, in one atomic commit. A merge that changes
+   * nothing makes no version. Interrupting the thread cancels the call and leaves the thread's
+   * interrupt flag set.
+   *
+   * @throws LanceMergeException whose class tells whether anything was committed
+   */
+  public MergeResult execute(Source source) {
+    return new MergeResult(run("execute", source));
+  }
+
+  /** Counts what {@link #execute(Source)} would do, and writes nothing. It reads the source. */
+  public MergeResult dryRun(Source source) {
+    return new MergeResult(run("dryRun", source));
+  }
+
+  /**
+   * Describes the source's provider, its statistics and the physical plan, in a form that may
+   * change. A one-shot source is neither read nor closed.
+   */
+  public String explain(Source source) {
+    return run("explain", source).text("text");
+  }
+
+  private Message run(String mode, Source source) {
+    Map<String, Object> request = describe();
+    request.put("mode", mode);
+    return table.call("merge", request, source, listener());
+  }
+}

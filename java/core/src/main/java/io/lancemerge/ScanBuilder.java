@@ -1,0 +1,50 @@
+package io.lancemerge;
+
+import static io.lancemerge.internal.Arguments.required;
+
+import io.lancemerge.internal.Arguments;
+import io.lancemerge.internal.TableHandle;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import org.apache.arrow.c.ArrowArrayStream;
+import org.apache.arrow.c.Data;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.ipc.ArrowReader;
+
+/** A read of one table, made by {@link LanceTable#scan()}. Mutable and not thread-safe. */
+public final class ScanBuilder {
+  private final TableHandle table;
+  private final Map<String, Object> settings = new LinkedHashMap<>();
+
+  ScanBuilder(TableHandle table) {
+    this.table = table;
+  }
+
+  /** Reads only these columns, in this order. */
+  public ScanBuilder columns(String... columns) {
+    settings.put("columns", Arguments.listOf(columns, "columns"));
+    return this;
+  }
+
+  /** Reads only the rows for which a SQL predicate is TRUE. */
+  public ScanBuilder filter(String predicate) {
+    settings.put("filter", required(predicate, "predicate"));
+    return this;
+  }
+
+  /** Reads this version instead of the latest. */
+  public ScanBuilder version(long version) {
+    settings.put("version", version);
+    return this;
+  }
+
+  /** Starts the scan. The caller closes the reader, which stays valid if the table is closed. */
+  public ArrowReader execute(BufferAllocator allocator) {
+    try (ArrowArrayStream stream = ArrowArrayStream.allocateNew(required(allocator, "allocator"))) {
+      Map<String, Object> request = new LinkedHashMap<>(settings);
+      request.put("stream", stream.memoryAddress());
+      table.call("scan", request);
+      return Data.importArrayStream(allocator, stream);
+    }
+  }
+}

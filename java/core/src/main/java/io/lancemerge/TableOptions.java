@@ -1,0 +1,78 @@
+package io.lancemerge;
+
+import io.lancemerge.internal.Arguments;
+import io.lancemerge.internal.Json;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** How to reach a table and what to keep in memory while it is open. Immutable. */
+public final class TableOptions {
+  private final Map<String, String> storageOptions;
+  private final boolean syncToDisk;
+  private final @Nullable Long cacheBytes;
+
+  private TableOptions(Builder builder) {
+    storageOptions = new LinkedHashMap<>(builder.storageOptions);
+    syncToDisk = builder.syncToDisk;
+    cacheBytes = builder.cacheBytes;
+  }
+
+  /** Starts from the defaults. */
+  public static Builder builder() {
+    return new Builder();
+  }
+
+  Map<String, Object> describe() {
+    return Json.object(
+        "storageOptions", new LinkedHashMap<>(storageOptions),
+        "syncToDisk", syncToDisk,
+        "cacheBytes", cacheBytes);
+  }
+
+  /** Shows the names of the storage options, but never their values. */
+  @Override
+  public String toString() {
+    return ("TableOptions{storageOptions=" + storageOptions.keySet())
+        + (", syncToDisk=" + syncToDisk)
+        + (", cacheBytes=" + (cacheBytes == null ? "default" : cacheBytes) + "}");
+  }
+
+  /** Collects the options. */
+  public static final class Builder {
+    private final Map<String, String> storageOptions = new LinkedHashMap<>();
+    private boolean syncToDisk = true;
+    private @Nullable Long cacheBytes;
+
+    private Builder() {}
+
+    /**
+     * Adds settings of the object store under Lance's names, such as {@code aws_region} and {@code
+     * aws_endpoint}. They also serve the file sources of the table's merges and inserts.
+     */
+    public Builder storageOptions(Map<String, String> options) {
+      storageOptions.putAll(Arguments.copyOf(options, "options"));
+      return this;
+    }
+
+    /**
+     * Whether a commit to a local disk survives a power loss once its call has returned. True by
+     * default.
+     */
+    public Builder syncToDisk(boolean sync) {
+      syncToDisk = sync;
+      return this;
+    }
+
+    /** Bounds the memory that the open table keeps between calls to make later ones faster. */
+    public Builder cacheBytes(long bytes) {
+      cacheBytes = bytes;
+      return this;
+    }
+
+    /** Returns the options. The builder may be used again. */
+    public TableOptions build() {
+      return new TableOptions(this);
+    }
+  }
+}

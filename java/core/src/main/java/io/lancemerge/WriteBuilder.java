@@ -1,0 +1,109 @@
+package io.lancemerge;
+
+import static io.lancemerge.internal.Arguments.required;
+
+import io.lancemerge.internal.Arguments;
+import io.lancemerge.internal.Json;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The options that merges and inserts share.
+ *
+ * <p>A builder is mutable and not thread-safe, and may be executed any number of times. Values out
+ * of range are refused when it is executed. Only this library's modules may extend this class.
+ *
+ * @param <B> the concrete builder, which every option returns
+ */
+public abstract class WriteBuilder<B extends WriteBuilder<B>> {
+  private final Map<String, Object> options = new LinkedHashMap<>();
+  private @Nullable ProgressListener listener;
+
+  /** For this library's modules. */
+  protected WriteBuilder() {}
+
+  /** How often to try again after another writer has committed first. The default is 10. */
+  public final B conflictRetries(int retries) {
+    return option("conflictRetries", retries);
+  }
+
+  /** How long to keep retrying, counted from the first conflict. The default is 30 seconds. */
+  public final B retryTimeout(Duration timeout) {
+    return option("retryTimeoutMillis", Arguments.millis(timeout, "timeout"));
+  }
+
+  /** How many partitions to read, match and write at once. The default is the number of cores. */
+  public final B parallelism(int partitions) {
+    return option("parallelism", partitions);
+  }
+
+  /**
+   * The native memory that the call may use before it spills to disk: at least 1 MiB, and 1 GiB by
+   * default. The caller's own batches do not count.
+   */
+  public final B memoryLimit(long bytes) {
+    return option("memoryLimit", bytes);
+  }
+
+  /** Where to spill. The default is the operating system's temporary folder. */
+  public final B tempDirectory(Path directory) {
+    return option("tempDirectory", required(directory, "directory").toAbsolutePath().toString());
+  }
+
+  /** The most rows to put in one data file. */
+  public final B maxRowsPerFile(int rows) {
+    return option("maxRowsPerFile", rows);
+  }
+
+  /**
+   * Whether source columns that the table lacks are added to it, as nullable and in the same
+   * commit. By default such a column is an error, unless the merge reads it.
+   */
+  public final B evolveSchema(boolean evolve) {
+    return option("evolveSchema", evolve);
+  }
+
+  /** Whether source columns that the table lacks are left out instead of being an error. */
+  public final B ignoreExtraColumns(boolean ignore) {
+    return option("ignoreExtraColumns", ignore);
+  }
+
+  /**
+   * Applies the change at most once. If the table has committed this version or a greater one for
+   * {@code appId}, the call writes nothing and reports {@link WriteResult#alreadyApplied()}.
+   * Otherwise the version is recorded in the same commit as the data, even if no row changes.
+   *
+   * @see LanceTable#lastCommitted(String)
+   */
+  public final B idempotent(String appId, long version) {
+    return option("idempotent", Json.object("appId", required(appId, "appId"), "version", version));
+  }
+
+  /** Reports the call's progress to a listener, which may also cancel it. */
+  public final B progress(ProgressListener listener) {
+    this.listener = required(listener, "listener");
+    return option("progress", true);
+  }
+
+  private B option(String name, Object value) {
+    options.put(name, value);
+    return self();
+  }
+
+  @SuppressWarnings("unchecked")
+  final B self() {
+    return (B) this;
+  }
+
+  final @Nullable ProgressListener listener() {
+    return listener;
+  }
+
+  /** The builder's share of a request, as a copy that later changes do not reach. */
+  Map<String, Object> describe() {
+    return Json.object("options", new LinkedHashMap<>(options));
+  }
+}

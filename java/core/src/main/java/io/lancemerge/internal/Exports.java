@@ -1,0 +1,112 @@
+package io.lancemerge.internal;
+
+import io.lancemerge.InvalidInputException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import org.apache.arrow.c.ArrowArray;
+import org.apache.arrow.c.ArrowSchema;
+import org.apache.arrow.c.BaseStruct;
+import org.apache.arrow.c.Data;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.dictionary.DictionaryProvider;
+import org.apache.arrow.vector.types.pojo.DictionaryEncoding;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The C data structs that show vectors to the engine. The vectors' buffers are retained until this
+ * is closed. The structs come from an allocator of their own, so they never count against a limit
+ * of the caller's.
+ */
+final class Exports implements AutoCloseable {
+  private final List<BaseStruct> structs = new ArrayList<>();
+  private @Nullable BufferAllocator allocator;
+
+  /** Exports the root's fields, and returns their addresses. */
+  List<Long> fields(VectorSchemaRoot root, DictionaryProvider dictionaries) {
+    List<Long> addresses = new ArrayList<>();
+    for (FieldVector vector : root.getFieldVectors()) {
+      addresses.add(field(vector.getField(), dictionaries));
+    }
+    return addresses;
+  }
+
+  /** Exports the root's vectors, and returns the protocol's description of the batch. */
+  Map<String, Object> batch(VectorSchemaRoot root, DictionaryProvider dictionaries) {
+    List<Object> columns = new ArrayList<>();
+    for (FieldVector vector : root.getFieldVectors()) {
+      Field field = vector.getField();
+      if (vector.getValueCount() != root.getRowCount()) {
+        throw Arguments.invalid(
+            ("Column '" + field.getName() + "' has " + vector.getValueCount() + " values")
+                + (" in a batch of " + root.getRowCount() + " rows.")
+                + " Call setRowCount after filling a root, and close it only after the call");
+      }
+      long schema = field(field, dictionaries);
+      ArrowArray array = ArrowArray.allocateNew(allocator());
+      export(field, array, () -> Data.exportVector(allocator(), vector, dictionaries, array));
+      columns.add(Map.of("schema", schema, "array", array.memoryAddress()));
+    }
+    return Map.of("rows", root.getRowCount(), "columns", columns);
+  }
+
+  private long field(Field field, DictionaryProvider dictionaries) {
+    Schemas.checkDepth(List.of(field));
+    checkDictionaries(field.getName(), field, dictionaries);
+    ArrowSchema schema = ArrowSchema.allocateNew(allocator());
+    export(field, schema, () -> Data.exportField(allocator(), field, dictionaries, schema));
+    return schema.memoryAddress();
+  }
+
+  private static void checkDictionaries(String column, Field field, DictionaryProvider provider) {
+    DictionaryEncoding encoding = field.getDictionary();
+    if (encoding != null && provider.lookup(encoding.getId()) == null) {
+      throw Arguments.invalid(
+          ("Column '" + column + "' is encoded with dictionary " + encoding.getId())
+              + ", which the source does not have. Pass it to Source.batches(batches,"
+              + " dictionaries), or return it from the reader's lookup");
+    }
+    for (Field child : field.getChildren()) {
+      checkDictionaries(column, child, provider);
+    }
+  }
+
+  /** Only a struct that was filled may be released, so only such a struct is remembered. */
+  private void export(Field field, BaseStruct struct, Runnable fill) {
+    try {
+      fill.run();
+    } catch (RuntimeException e) {
+      struct.close();
+      throw new InvalidInputException(
+          ("Arrow cannot export column '" + field.getName() + "': " + e + ". ")
+              + Failures.NOT_COMMITTED,
+          e);
+    }
+    structs.add(struct);
+  }
+
+  private BufferAllocator allocator() {
+    if (allocator == null) {
+      allocator = new RootAllocator();
+    }
+    return allocator;
+  }
+
+  @Override
+  public void close() {
+    for (BaseStruct struct : structs) {
+      struct.release();
+      struct.close();
+    }
+    structs.clear();
+    // After a failed export Arrow may hold a few bytes, and closing would throw over the real
+    // error.
+    if (allocator != null && allocator.getAllocatedMemory() == 0) {
+      allocator.close();
+    }
+  }
+}

@@ -1,0 +1,58 @@
+package io.lancemerge.internal;
+
+import io.lancemerge.CommitConflictException;
+import io.lancemerge.CommitStateUnknownException;
+import io.lancemerge.DuplicateKeyException;
+import io.lancemerge.InvalidInputException;
+import io.lancemerge.LanceMergeException;
+import io.lancemerge.MergeAbortedException;
+import io.lancemerge.ResourceLimitException;
+import io.lancemerge.SourceException;
+import io.lancemerge.StorageException;
+import io.lancemerge.TableNotFoundException;
+import io.lancemerge.UnsupportedTableException;
+import org.jspecify.annotations.Nullable;
+
+/** Turns the protocol's kinds of failure into exceptions. */
+public final class Failures {
+  static final String NOT_COMMITTED = "Nothing was committed.";
+
+  private Failures() {}
+
+  /** The exception for a {@code failed} event. */
+  public static LanceMergeException of(String kind, String message, @Nullable Throwable cause) {
+    switch (kind) {
+      case "invalidInput":
+        return new InvalidInputException(message, cause);
+      case "duplicateKey":
+        return new DuplicateKeyException(message, cause);
+      case "aborted":
+        return new MergeAbortedException(message, cause);
+      case "source":
+        return new SourceException(message, cause);
+      case "tableNotFound":
+        return new TableNotFoundException(message, cause);
+      case "unsupportedTable":
+        return new UnsupportedTableException(message, cause);
+      case "commitConflict":
+        return new CommitConflictException(message, cause);
+      case "resourceLimit":
+        return new ResourceLimitException(message, cause);
+      case "storage":
+        return new StorageException(message, cause);
+      case "commitStateUnknown":
+        return new CommitStateUnknownException(message, cause);
+      default:
+        return new LanceMergeException(message, cause);
+    }
+  }
+
+  static MergeAbortedException interrupted(@Nullable Throwable cause) {
+    return aborted("its thread was interrupted", cause);
+  }
+
+  static MergeAbortedException aborted(String reason, @Nullable Throwable cause) {
+    return new MergeAbortedException(
+        "The call was cancelled because " + reason + ". " + NOT_COMMITTED, cause);
+  }
+}

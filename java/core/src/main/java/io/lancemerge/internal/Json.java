@@ -1,0 +1,104 @@
+package io.lancemerge.internal;
+
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonGenerator;
+import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.core.JsonToken;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Converts between JSON and maps, lists, strings, numbers and booleans. It uses Jackson's streaming
+ * layer only, because setting up an {@code ObjectMapper} would slow a JVM's first call.
+ */
+public final class Json {
+  private static final JsonFactory FACTORY = new JsonFactory();
+
+  private Json() {}
+
+  /** A mutable map of alternating names and values, without the names whose value is null. */
+  public static Map<String, Object> object(@Nullable Object... namesAndValues) {
+    Map<String, Object> object = new LinkedHashMap<>();
+    for (int i = 0; i < namesAndValues.length; i += 2) {
+      if (namesAndValues[i + 1] != null) {
+        object.put((String) namesAndValues[i], namesAndValues[i + 1]);
+      }
+    }
+    return object;
+  }
+
+  /** Encodes a value as UTF-8. */
+  public static byte[] encode(Object value) {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    try (JsonGenerator out = FACTORY.createGenerator(bytes)) {
+      write(out, value);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    return bytes.toByteArray();
+  }
+
+  /** Decodes a value. Whole numbers become {@code Long}. */
+  public static @Nullable Object decode(byte[] json) {
+    try (JsonParser in = FACTORY.createParser(json)) {
+      in.nextToken();
+      return read(in);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private static void write(JsonGenerator out, @Nullable Object value) throws IOException {
+    if (value instanceof Map) {
+      out.writeStartObject();
+      for (Map.Entry<?, ?> field : ((Map<?, ?>) value).entrySet()) {
+        out.writeFieldName((String) field.getKey());
+        write(out, field.getValue());
+      }
+      out.writeEndObject();
+    } else if (value instanceof List) {
+      out.writeStartArray();
+      for (Object item : (List<?>) value) {
+        write(out, item);
+      }
+      out.writeEndArray();
+    } else {
+      out.writeObject(value);
+    }
+  }
+
+  private static @Nullable Object read(JsonParser in) throws IOException {
+    switch (in.currentToken()) {
+      case START_OBJECT:
+        Map<String, @Nullable Object> object = new LinkedHashMap<>();
+        for (String name = in.nextFieldName(); name != null; name = in.nextFieldName()) {
+          in.nextToken();
+          object.put(name, read(in));
+        }
+        return object;
+      case START_ARRAY:
+        List<@Nullable Object> array = new ArrayList<>();
+        while (in.nextToken() != JsonToken.END_ARRAY) {
+          array.add(read(in));
+        }
+        return array;
+      case VALUE_NUMBER_INT:
+        return in.getLongValue();
+      case VALUE_NUMBER_FLOAT:
+        return in.getDoubleValue();
+      case VALUE_TRUE:
+      case VALUE_FALSE:
+        return in.getBooleanValue();
+      case VALUE_NULL:
+        return null;
+      default:
+        return in.getText();
+    }
+  }
+}

@@ -1,0 +1,63 @@
+package io.lancemerge.internal;
+
+import java.util.List;
+import java.util.Map;
+import java.util.OptionalLong;
+import org.jspecify.annotations.Nullable;
+
+/** Typed access to a JSON object from the engine. */
+public final class Message {
+  private final Map<String, Object> fields;
+
+  /** Wraps a decoded JSON object, without copying it. */
+  @SuppressWarnings("unchecked")
+  public Message(@Nullable Object fields) {
+    if (!(fields instanceof Map)) {
+      throw new IllegalStateException("The engine sent no JSON object where one was due");
+    }
+    this.fields = (Map<String, Object>) fields;
+  }
+
+  /** The object as plain values. */
+  public Map<String, Object> fields() {
+    return fields;
+  }
+
+  /** A string that must be present. */
+  public String text(String name) {
+    return (String) present(name);
+  }
+
+  /** A whole number that must be present. */
+  public long number(String name) {
+    return ((Number) present(name)).longValue();
+  }
+
+  /** A whole number that may be null or absent. */
+  public OptionalLong optionalNumber(String name) {
+    return fields.get(name) == null ? OptionalLong.empty() : OptionalLong.of(number(name));
+  }
+
+  /** A boolean that must be present. */
+  public boolean flag(String name) {
+    return (Boolean) present(name);
+  }
+
+  /** An object that must be present. */
+  public Message child(String name) {
+    return new Message(present(name));
+  }
+
+  @SuppressWarnings("unchecked")
+  @Nullable List<String> optionalTexts(String name) {
+    return (List<String>) fields.get(name);
+  }
+
+  private Object present(String name) {
+    Object value = fields.get(name);
+    if (value == null) {
+      throw new IllegalStateException("The engine's message has no '" + name + "'");
+    }
+    return value;
+  }
+}
