@@ -21,6 +21,7 @@
 
   <modules>
     <module>java/core</module>
+    <module>benchmarks/runner</module>
   </modules>
 
   <properties>

@@ -66,9 +66,10 @@ def _arguments() -> argparse.Namespace:
 
 
 def _build(library: Path | None) -> None:
-    native = ["-Dcargo.skip", f"-Dnative.directory={library.parent}"] if library else []
+    native = [f"-Dnative.directory={library.parent}"] if library else []
     module = ["--projects", str(RUNNER.relative_to(CHECKOUT)), "--also-make"]
-    command = ["mvn", "--batch-mode", "--quiet", "-Dmaven.test.skip", *native, *module, "package"]
+    skipped = ["-Dmaven.test.skip", "-Dmaven.javadoc.skip"]
+    command = ["mvn", "--batch-mode", "--quiet", *skipped, *native, *module, "package"]
     if subprocess.run(command, cwd=CHECKOUT, check=False).returncode != 0:
         raise BenchmarkError("Maven could not build the Java runner")
 

@@ -99,7 +99,8 @@ class Bench:
                     max(size - before.get(file, 0), 0) for file, size in _sizes(table).items()
                 ),
                 added_rss=added_rss if worker.fresh else None,
-                bytes_spilled=timing.get("bytesSpilled", 0),
+                bytes_spilled=timing.get("bytesSpilled"),
+                rows_scanned=timing.get("rowsScanned"),
                 phases=timing.get("phases", {}),
             )
             worker.fresh = False
@@ -168,5 +169,7 @@ def _print(workload: Workload, engine: str, sample: Sample) -> None:
     figures = [units.duration(sample.seconds), f"wrote {units.size(sample.bytes_written)}"]
     if sample.added_rss is not None:
         figures.append(f"added {units.size(sample.added_rss)} of RSS")
+    if sample.rows_scanned is not None:
+        figures.append(f"scanned {sample.rows_scanned:,} rows")
     figures += [f"{name} {units.duration(time)}" for name, time in sample.phases.items()]
     print(f"{workload.name:17} {engine:21} {', '.join(figures)}", flush=True)

@@ -29,3 +29,4 @@ class Timing(TypedDict):
     calls: list[float]
     phases: NotRequired[dict[str, float]]
     bytesSpilled: NotRequired[int]
+    rowsScanned: NotRequired[int]

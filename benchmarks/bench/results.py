@@ -26,7 +26,8 @@ class Sample:
     merges: int
     bytes_written: int
     added_rss: int | None = None
-    bytes_spilled: int = 0
+    bytes_spilled: int | None = None
+    rows_scanned: int | None = None
     # Seconds by phase.
     phases: dict[str, float] = field(default_factory=dict)
     # The share of the rows that each column's index covers after the run.
@@ -109,6 +110,6 @@ def describe_machine() -> str:
 
 
 def _line(sample: Sample) -> str:
-    """The sample as JSON, without empty collections or digits below a microsecond."""
-    fields = {name: value for name, value in asdict(sample).items() if value not in ({}, [])}
+    """The sample as JSON, without empty fields or digits below a microsecond."""
+    fields = {k: value for k, value in asdict(sample).items() if value not in (None, {}, [])}
     return json.dumps(json.loads(json.dumps(fields), parse_float=lambda n: round(float(n), 6)))

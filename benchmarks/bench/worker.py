@@ -70,6 +70,8 @@ def _command(engine: str, library: Path | None) -> list[str]:
         *(["taskset", "--cpu-list", str(core)] if engine == ONE_CORE else []),
         JAVA,
         "--add-opens=java.base/java.nio=ALL-UNNAMED",
+        "--enable-native-access=ALL-UNNAMED",
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
         *([f"-Dlancemerge.library.path={library}"] if library else []),
         "-classpath",
         f"{RUNNER}/target/classes:{RUNNER}/target/lib/*",

@@ -1,0 +1,15 @@
+package io.lancemerge.benchmark;
+
+import java.util.List;
+
+/** A request from the driver, whose {@code protocol.py} describes the fields. */
+record Job(
+    String table,
+    String source,
+    String delivery,
+    String operation,
+    List<String> keys,
+    String condition,
+    boolean feed,
+    Long memoryLimit,
+    Integer maintainEvery) {}
