@@ -1,0 +1,200 @@
+//! Small tools for record batches: sizes, slices and gathers.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, OffsetSizeTrait, RecordBatch, RecordBatchOptions, UInt64Array,
+};
+use arrow::compute::{concat_batches, interleave};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt64Type};
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+
+use crate::error::Result;
+
+pub(crate) type BatchStream = BoxStream<'static, Result<RecordBatch>>;
+
+/// The most rows in a batch between stages.
+pub(crate) const BATCH_ROWS: usize = 64 * 1024;
+
+/// The bytes that an array's own rows take once unpacked, however large its buffers are.
+pub(crate) fn array_bytes(array: &dyn Array) -> usize {
+    fn span<O: OffsetSizeTrait>(offsets: &[O]) -> (usize, usize) {
+        let start = offsets[0].as_usize();
+        (start, offsets[offsets.len() - 1].as_usize() - start)
+    }
+    fn child(values: &dyn Array, (start, len): (usize, usize)) -> usize {
+        array_bytes(&values.slice(start, len))
+    }
+    fn viewed(views: &[u128]) -> usize {
+        views.iter().map(|view| *view as u32 as usize).sum()
+    }
+    let rows = array.len();
+    match array.data_type() {
+        DataType::Null | DataType::Boolean => rows.div_ceil(8),
+        DataType::Utf8 => rows * 4 + span(array.as_string::<i32>().value_offsets()).1,
+        DataType::LargeUtf8 => rows * 8 + span(array.as_string::<i64>().value_offsets()).1,
+        DataType::Binary => rows * 4 + span(array.as_binary::<i32>().value_offsets()).1,
+        DataType::LargeBinary => rows * 8 + span(array.as_binary::<i64>().value_offsets()).1,
+        DataType::Utf8View => rows * 16 + viewed(array.as_string_view().views()),
+        DataType::BinaryView => rows * 16 + viewed(array.as_binary_view().views()),
+        DataType::FixedSizeBinary(width) => rows * *width as usize,
+        DataType::List(_) => {
+            let list = array.as_list::<i32>();
+            rows * 4 + child(list.values(), span(list.value_offsets()))
+        }
+        DataType::LargeList(_) => {
+            let list = array.as_list::<i64>();
+            rows * 8 + child(list.values(), span(list.value_offsets()))
+        }
+        DataType::Map(..) => rows * 4 + child(array.as_map().entries(), span(array.as_map().value_offsets())),
+        DataType::FixedSizeList(..) => array_bytes(array.as_fixed_size_list().values()),
+        DataType::Struct(_) => array.as_struct().columns().iter().map(|c| array_bytes(c)).sum(),
+        DataType::Dictionary(..) => {
+            let values = array.as_any_dictionary().values();
+            rows * array_bytes(values).div_ceil(values.len().max(1))
+        }
+        other => rows * other.primitive_width().unwrap_or(32),
+    }
+}
+
+pub(crate) fn batch_bytes(batch: &RecordBatch) -> usize {
+    batch.columns().iter().map(|column| array_bytes(column)).sum()
+}
+
+/// Slices a batch into pieces of at most `bytes` and [`BATCH_ROWS`], or of one row.
+pub(crate) fn split(batch: RecordBatch, bytes: usize) -> Vec<RecordBatch> {
+    let rows = batch.num_rows();
+    let pieces = batch_bytes(&batch).div_ceil(bytes.max(1)).max(rows.div_ceil(BATCH_ROWS)).min(rows);
+    if pieces <= 1 {
+        return if rows == 0 { vec![] } else { vec![batch] };
+    }
+    let edge = |piece: usize| (rows as u128 * piece as u128 / pieces as u128) as usize;
+    (0..pieces).flat_map(|i| split(batch.slice(edge(i), edge(i + 1) - edge(i)), bytes)).collect()
+}
+
+/// How many rows of these batches fit in `bytes`, going by the batch with the widest rows.
+pub(crate) fn rows_within<'a>(batches: impl IntoIterator<Item = &'a RecordBatch>, bytes: usize) -> usize {
+    let widths = batches.into_iter().map(|batch| batch_bytes(batch) / batch.num_rows().max(1));
+    (bytes / widths.max().unwrap_or(1).max(1)).clamp(1, BATCH_ROWS)
+}
+
+/// Picks `(batch, row)` pairs from batches with one schema. There must be at least one batch.
+pub(crate) fn gather(batches: &[RecordBatch], picks: &[(usize, usize)]) -> Result<RecordBatch> {
+    let columns = (0..batches[0].num_columns()).map(|column| {
+        let parts: Vec<_> = batches.iter().map(|batch| batch.column(column).as_ref()).collect();
+        interleave(&parts, picks)
+    });
+    with_schema(batches[0].schema(), columns.collect::<Result<_, _>>()?, picks.len())
+}
+
+pub(crate) fn with_schema(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(schema, columns, &options)?)
+}
+
+/// A batch of working values, whose columns are known by position.
+pub(crate) fn unnamed(columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    with_schema(unnamed_schema(columns.iter().map(|column| column.data_type())), columns, rows)
+}
+
+pub(crate) fn unnamed_schema<'a>(types: impl Iterator<Item = &'a DataType>) -> SchemaRef {
+    let fields = types.enumerate().map(|(i, kind)| Field::new(format!("c{i}"), kind.clone(), true));
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+}
+
+pub(crate) fn u64_column(values: impl Into<UInt64Array>) -> ArrayRef {
+    Arc::new(values.into())
+}
+
+pub(crate) fn u64_values(batch: &RecordBatch, column: usize) -> &[u64] {
+    batch.column(column).as_primitive::<UInt64Type>().values()
+}
+
+/// One value, for a message.
+pub(crate) fn show(array: &dyn Array, row: usize) -> String {
+    const LONGEST: usize = 120;
+    let value = array.slice(row, 1);
+    let text = ArrayFormatter::try_new(&value, &FormatOptions::new().with_null("NULL"))
+        .and_then(|formatter| formatter.value(0).try_to_string())
+        .unwrap_or_else(|error| format!("({error})"));
+    match text.char_indices().nth(LONGEST) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text,
+    }
+}
+
+/// Cuts a sequence into at most `parts` runs of about equal weight, keeping its order.
+pub(crate) fn even_runs<T>(items: Vec<T>, parts: usize, weight: impl Fn(&T) -> usize) -> Vec<Vec<T>> {
+    let total: u128 = items.iter().map(|item| weight(item).max(1) as u128).sum();
+    let mut runs: Vec<Vec<T>> = (0..parts).map(|_| Vec::new()).collect();
+    let mut before = 0;
+    for item in items {
+        let own = weight(&item).max(1) as u128;
+        runs[((before + own / 2) * parts as u128 / total) as usize].push(item);
+        before += own;
+    }
+    runs.retain(|run| !run.is_empty());
+    runs
+}
+
+/// A stream that does nothing until it is first polled.
+pub(crate) fn lazily(open: impl Future<Output = Result<BatchStream>> + Send + 'static) -> BatchStream {
+    stream::once(open).try_flatten().boxed()
+}
+
+pub(crate) fn stream_of(batches: Vec<RecordBatch>) -> BatchStream {
+    stream::iter(batches).map(Ok).boxed()
+}
+
+/// Cuts batches that are over `bytes`, and drops empty ones.
+pub(crate) fn capped(input: BatchStream, bytes: usize) -> BatchStream {
+    input.map_ok(move |batch| stream_of(split(batch, bytes))).try_flatten().boxed()
+}
+
+/// Joins tiny batches, whose overhead would outweigh their rows.
+pub(crate) fn coalesced(input: BatchStream, bytes: usize) -> BatchStream {
+    const ENOUGH_ROWS: usize = 1024;
+    let joined = stream::try_unfold(input.fuse(), move |mut input| async move {
+        let (mut held, mut rows, mut size) = (Vec::new(), 0, 0);
+        while rows < ENOUGH_ROWS && size <= bytes / 4 {
+            let Some(batch) = input.try_next().await? else { break };
+            (rows, size) = (rows + batch.num_rows(), size + batch_bytes(&batch));
+            held.push(batch);
+        }
+        Ok(concat(&held)?.map(|batch| (batch, input)))
+    });
+    joined.boxed()
+}
+
+pub(crate) fn concat(batches: &[RecordBatch]) -> Result<Option<RecordBatch>> {
+    Ok(match batches {
+        [] => None,
+        [only] => Some(only.clone()),
+        [first, ..] => Some(concat_batches(first.schema_ref(), batches)?),
+    })
+}
+
+/// Reads a stream that is sorted on its first column, up to one key at a time.
+pub(crate) struct Cursor {
+    input: stream::Fuse<BatchStream>,
+    rest: Option<RecordBatch>,
+}
+
+impl Cursor {
+    pub(crate) fn new(input: BatchStream) -> Self {
+        Self { input: input.fuse(), rest: None }
+    }
+
+    /// The next rows whose key is below `end`, if there are any.
+    pub(crate) async fn next_below(&mut self, end: u64) -> Result<Option<RecordBatch>> {
+        if self.rest.is_none() {
+            self.rest = self.input.try_next().await?;
+        }
+        let Some(batch) = self.rest.take() else { return Ok(None) };
+        let (rows, below) = (batch.num_rows(), u64_values(&batch, 0).partition_point(|key| *key < end));
+        self.rest = (below < rows).then(|| batch.slice(below, rows - below));
+        Ok((below > 0).then(|| batch.slice(0, below)))
+    }
+}

@@ -1,0 +1,119 @@
+//! Inserts: align, write, commit.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use lance::Dataset;
+use tokio_util::sync::CancellationToken;
+
+use crate::align::{Aligner, Layout, names};
+use crate::call::Call;
+use crate::commit::{self, Changes, Draft, Job, same_format};
+use crate::error::{Result, bail};
+use crate::options::{WriteOptions, write_option_setters};
+use crate::report::{Phase, ProgressListener, RowCounts, WriteResult};
+use crate::source::{LazyInput, Source};
+use crate::table::Table;
+use crate::write::RowWriter;
+
+/// Appends rows to a table, in the source's order and in one commit.
+#[derive(Clone)]
+#[must_use]
+pub struct InsertBuilder {
+    pub(crate) table: Table,
+    pub(crate) options: WriteOptions,
+    pub(crate) listener: Option<Arc<dyn ProgressListener>>,
+    pub(crate) cancel: CancellationToken,
+    pub(crate) overwrite: bool,
+}
+
+impl InsertBuilder {
+    pub(crate) fn new(table: Table) -> Self {
+        Self { table, options: WriteOptions::default(), listener: None, cancel: CancellationToken::new(), overwrite: false }
+    }
+
+    /// Replaces all the table's rows. Its schema, indices and markers stay.
+    pub fn overwrite(self) -> Self {
+        Self { overwrite: true, ..self }
+    }
+
+    write_option_setters!();
+
+    /// Runs on any source.
+    pub async fn execute_source(self, source: Source) -> Result<WriteResult> {
+        let Self { table, options, listener, cancel, overwrite } = self;
+        Call::run(options.settings()?, listener, &cancel, move |call| {
+            let job = Insert { call: Arc::clone(&call), table: table.clone(), input: LazyInput::new(source, false), overwrite };
+            async move { commit::run(&call, &table, job).await }.boxed()
+        })
+        .await
+    }
+}
+
+pub(crate) struct Insert {
+    pub(crate) call: Arc<Call>,
+    pub(crate) table: Table,
+    pub(crate) input: LazyInput,
+    pub(crate) overwrite: bool,
+}
+
+#[async_trait]
+impl Job for Insert {
+    const READS_TABLE: bool = false;
+    type Evidence = ();
+
+    async fn attempt(&mut self, base: &Arc<Dataset>) -> Result<(Draft, ())> {
+        let call = &self.call;
+        let input = self.input.get(call, &self.table).await?;
+        let schema = input.schema();
+        let layout = Arc::new(Layout::new(Arc::clone(base)).admit(schema.fields(), call.settings.extras)?);
+        let (mut aligner, mut columns) = (Aligner::default(), Vec::new());
+        for (column, bound) in names::bind(&layout.working, schema.fields())?.into_iter().enumerate() {
+            if let Some(bound) = bound {
+                aligner.add(schema.fields(), bound, &layout.working[column])?;
+                columns.push(column);
+            }
+        }
+        if columns.is_empty() && input.has_schema {
+            bail!(InvalidInput, "the source has none of the table's columns");
+        }
+        call.start_reading(input.row_count().await?);
+        call.enter(Phase::Write).await?;
+        let writer = RowWriter {
+            call: Arc::clone(call),
+            layout: Arc::clone(&layout),
+            sync: self.table.syncs(),
+            dry_run: false,
+            keeps_row_ids: false,
+        };
+        let lanes = input.lanes(call, &Arc::new(aligner)).await?.into_iter().map(|lane| {
+            let call = Arc::clone(call);
+            let batches = lane.map_ok(move |aligned| {
+                call.rows_read.add(aligned.batch.num_rows());
+                aligned.batch
+            });
+            writer.widen(batches.boxed(), columns.clone())
+        });
+        let new_fragments = writer.finish(writer.start(lanes.collect()).await?).await?;
+        let rows = RowCounts { source: call.rows_read.get(), inserted: call.rows_read.get(), ..RowCounts::default() };
+        let changes = Changes { new_fragments, overwrite: self.overwrite, ..Changes::default() };
+        Ok((Draft { layout, changes, rows, dry_run: false }, ()))
+    }
+
+    async fn repair(&self, draft: &mut Draft, _: &mut (), base: &Dataset, later: &Arc<Dataset>) -> Result<bool> {
+        Ok(still_fits(draft, base, later))
+    }
+
+    fn check_replayable(&self) -> Result<()> {
+        self.input.check_replayable()
+    }
+}
+
+/// Whether new fragments fit a later version: it has the same columns, or more that are nullable.
+pub(crate) fn still_fits(draft: &Draft, base: &Dataset, later: &Dataset) -> bool {
+    let (old, new) = (&base.schema().fields, &later.schema().fields);
+    let widened = new.starts_with(old) && new[old.len()..].iter().all(|field| field.nullable);
+    let same_files = base.manifest.data_storage_format == later.manifest.data_storage_format;
+    same_format(base, later) || (widened && same_files && !draft.layout.evolved)
+}

@@ -1,0 +1,96 @@
+//! What a call tells its caller: progress while it runs, and counts at the end.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+/// A stage of a call. Stages that overlap count as the earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Phase {
+    /// Reading the source.
+    Read,
+    /// Finding the source's keys in the table.
+    Match,
+    /// Evaluating the clauses.
+    Decide,
+    /// Writing data files.
+    Write,
+    /// Publishing the new version.
+    Commit,
+}
+
+/// How far a call has come in its current attempt.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Progress {
+    /// The current stage.
+    pub phase: Phase,
+    /// One more than the commit races lost so far.
+    pub attempt: u64,
+    /// Source rows read.
+    pub rows_read: u64,
+    /// Rows handed to data files.
+    pub rows_written: u64,
+    /// The source's rows, if known.
+    pub total_rows: Option<u64>,
+}
+
+/// Receives progress at the start of each phase, and a few times a second in between.
+#[async_trait]
+pub trait ProgressListener: Send + Sync {
+    /// A phase does not start until its report returns.
+    async fn report(&self, progress: Progress);
+}
+
+/// The rows that a call changed, and what became of the source's rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RowCounts {
+    /// New rows.
+    #[serde(rename = "numInsertedRows")]
+    pub inserted: u64,
+    /// Table rows that were updated.
+    #[serde(rename = "numUpdatedRows")]
+    pub updated: u64,
+    /// Table rows that were deleted.
+    #[serde(rename = "numDeletedRows")]
+    pub deleted: u64,
+    /// Rows in the source.
+    #[serde(rename = "numSourceRows")]
+    pub source: u64,
+    /// Source rows that changed nothing.
+    #[serde(rename = "numSkippedRows")]
+    pub skipped: u64,
+    /// Source rows dropped for another row of their key.
+    #[serde(rename = "numDuplicateRows")]
+    pub duplicate: u64,
+}
+
+/// The outcome of a merge or an insert.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct WriteResult {
+    /// The version that was committed, or the one that was read if nothing changed.
+    pub version: u64,
+    /// The row counts.
+    #[serde(flatten)]
+    pub rows: RowCounts,
+    /// One more than the commit races lost.
+    pub num_attempts: u64,
+    /// Data files added to the table.
+    pub num_files_written: u64,
+    /// The size of those files.
+    pub bytes_written: u64,
+    /// Bytes written to temp files.
+    pub bytes_spilled: u64,
+    /// Table rows whose key was read, in all attempts.
+    pub num_target_rows_scanned: u64,
+    /// Whether the idempotency marker showed that the table already holds this batch.
+    pub already_applied: bool,
+    /// The time spent in each phase.
+    pub phase_nanos: BTreeMap<Phase, u64>,
+}

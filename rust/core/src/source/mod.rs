@@ -1,0 +1,254 @@
+//! Sources. Each becomes a `TableProvider` and a flag that says whether it can be scanned again.
+
+mod arrow_files;
+mod files;
+mod lance_table;
+mod memory;
+mod one_shot;
+mod parquet;
+mod provider;
+mod rescannable;
+mod spilling;
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::catalog::TableProvider;
+use datafusion::common::stats::Precision;
+use datafusion::error::DataFusionError;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::physical_plan::ExecutionPlanProperties;
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+
+pub use self::rescannable::StreamSupplier;
+pub use self::spilling::SpillingTableProvider;
+use self::{arrow_files::ArrowFormat, parquet::ParquetFormat, provider::Provider};
+use crate::align::{Aligner, check_depth};
+use crate::batch::{BatchStream, capped, coalesced, even_runs, lazily};
+use crate::call::Call;
+use crate::error::{Error, ErrorKind, Result, bail};
+use crate::exec::SESSION;
+use crate::table::Table;
+
+/// The rows to merge or insert.
+pub struct Source {
+    kind: Kind,
+    row_count: Option<usize>,
+}
+
+enum Kind {
+    Provider(Arc<dyn TableProvider>),
+    Batches(Vec<RecordBatch>),
+    OneShot(BoxFuture<'static, Result<SendableRecordBatchStream>>),
+    Supplied(Arc<dyn StreamSupplier>),
+    Parquet(Vec<String>),
+    ArrowFiles(Vec<String>),
+    Lance(String),
+}
+
+impl Source {
+    fn of(kind: Kind) -> Self {
+        Self { kind, row_count: None }
+    }
+
+    /// Any provider that can be scanned more than once.
+    pub fn provider(provider: Arc<dyn TableProvider>) -> Self {
+        Self::of(Kind::Provider(provider))
+    }
+
+    /// Batches in memory, which are not copied.
+    pub fn batches(batches: Vec<RecordBatch>) -> Self {
+        Self::of(Kind::Batches(batches))
+    }
+
+    /// A stream that can be read once.
+    pub fn one_shot(stream: SendableRecordBatchStream) -> Self {
+        Self::one_shot_later(std::future::ready(Ok(stream)))
+    }
+
+    /// A one-shot stream that is opened only once the call has pinned its version of the table.
+    #[doc(hidden)]
+    pub fn one_shot_later(open: impl Future<Output = Result<SendableRecordBatchStream>> + Send + 'static) -> Self {
+        Self::of(Kind::OneShot(open.boxed()))
+    }
+
+    /// Streams that a supplier opens afresh for each scan.
+    #[doc(hidden)]
+    pub fn supplied(supplier: Arc<dyn StreamSupplier>) -> Self {
+        Self::of(Kind::Supplied(supplier))
+    }
+
+    /// Parquet files, or folders of them.
+    pub fn parquet(paths: Vec<String>) -> Self {
+        Self::of(Kind::Parquet(paths))
+    }
+
+    /// Arrow IPC files in the file or the stream format, or folders of them.
+    pub fn arrow_files(paths: Vec<String>) -> Self {
+        Self::of(Kind::ArrowFiles(paths))
+    }
+
+    /// The latest version of a Lance table.
+    pub fn lance(uri: impl Into<String>) -> Self {
+        Self::of(Kind::Lance(uri.into()))
+    }
+
+    /// Hints at the size of a stream. A wrong hint never changes a result.
+    pub fn with_row_count(self, rows: usize) -> Self {
+        Self { row_count: Some(rows), ..self }
+    }
+
+    /// Builds the provider. `replay` asks that a one-shot stream be kept for another scan.
+    pub(crate) async fn open(self, call: &Call, table: &Table, replay: bool) -> Result<Input> {
+        let (lanes, memory) = (call.settings.parallelism, call.settings.memory);
+        let hint = self.row_count.map_or(Precision::Absent, Precision::Inexact);
+        let mut input = match self.kind {
+            Kind::Provider(provider) => Input::new("TableProvider", provider),
+            Kind::Batches(batches) => Input {
+                resident: true,
+                has_schema: !batches.is_empty(),
+                ..Input::new("MemTable", Arc::new(memory::table(batches, lanes)?))
+            },
+            Kind::OneShot(stream) if replay => {
+                let provider = SpillingTableProvider::in_space(stream.await?, memory.replay(), &call.spill);
+                Input::new("SpillingTableProvider", Arc::new(provider))
+            }
+            Kind::OneShot(stream) => Input { replayable: false, ..one_shot::provider(stream.await?).into() },
+            Kind::Supplied(supplier) => rescannable::provider(supplier, hint).await?.into(),
+            Kind::Parquet(paths) => files::provider::<ParquetFormat>(table, &paths, &call.settings).await?.into(),
+            Kind::ArrowFiles(paths) => files::provider::<ArrowFormat>(table, &paths, &call.settings).await?.into(),
+            Kind::Lance(uri) => lance_table::provider(table, &uri, &call.settings).await?.into(),
+        };
+        input.hint = hint;
+        check_depth(input.schema().fields(), "the source")?;
+        Ok(input)
+    }
+}
+
+/// A source that is opened when an attempt first needs it, and then serves all attempts.
+pub(crate) struct LazyInput {
+    source: Option<Source>,
+    input: Option<Arc<Input>>,
+    replay: bool,
+}
+
+impl LazyInput {
+    pub(crate) fn new(source: Source, replay: bool) -> Self {
+        Self { source: Some(source), input: None, replay }
+    }
+
+    pub(crate) async fn get(&mut self, call: &Call, table: &Table) -> Result<Arc<Input>> {
+        if let Some(source) = self.source.take() {
+            return Ok(Arc::clone(self.input.insert(Arc::new(source.open(call, table, self.replay).await?))));
+        }
+        self.check_replayable()?;
+        self.input.clone().ok_or_else(|| crate::error::error!(Source, "the source could not be opened"))
+    }
+
+    pub(crate) fn check_replayable(&self) -> Result<()> {
+        if self.input.as_ref().is_some_and(|input| !input.replayable) {
+            bail!(
+                CommitConflict,
+                "another writer changed the table, and a one-shot stream cannot be retried, since its rows were \
+                 not kept; pass a list of batches, a reader supplier or files, or for a merge leave spillForRetry on"
+            );
+        }
+        Ok(())
+    }
+}
+
+/// An opened source.
+pub(crate) struct Input {
+    pub(crate) name: &'static str,
+    pub(crate) provider: Arc<dyn TableProvider>,
+    pub(crate) replayable: bool,
+    /// The caller holds the batches in memory, so keeping them costs nothing.
+    pub(crate) resident: bool,
+    /// False for an empty list of batches.
+    pub(crate) has_schema: bool,
+    hint: Precision<usize>,
+}
+
+impl From<Provider> for Input {
+    fn from(provider: Provider) -> Self {
+        Self::new(provider.name, Arc::new(provider))
+    }
+}
+
+/// An aligned batch, and the memory that holding on to it costs.
+pub(crate) struct Aligned {
+    pub(crate) batch: RecordBatch,
+    pub(crate) cost: usize,
+}
+
+impl Input {
+    fn new(name: &'static str, provider: Arc<dyn TableProvider>) -> Self {
+        Self { name, provider, replayable: true, resident: false, has_schema: true, hint: Precision::Absent }
+    }
+
+    pub(crate) fn schema(&self) -> SchemaRef {
+        self.provider.schema()
+    }
+
+    /// The rows and bytes of the source, as far as they are known without reading it.
+    pub(crate) async fn size(&self) -> Result<(Precision<usize>, Precision<usize>)> {
+        let known = match self.provider.statistics() {
+            Some(known) => Arc::new(known),
+            None => self.provider.scan(&*SESSION, None, &[], None).await.map_err(source_error)?.partition_statistics(None)?,
+        };
+        Ok((if known.num_rows == Precision::Absent { self.hint } else { known.num_rows }, known.total_byte_size))
+    }
+
+    pub(crate) async fn row_count(&self) -> Result<Option<u64>> {
+        Ok(self.size().await?.0.get_value().map(|rows| *rows as u64))
+    }
+
+    /// Scans and aligns the source. Its order is that of the lanes, one after the other.
+    pub(crate) async fn lanes(
+        &self,
+        call: &Call,
+        aligner: &Arc<Aligner>,
+    ) -> Result<Vec<stream::BoxStream<'static, Result<Aligned>>>> {
+        let plan = self.provider.scan(&*SESSION, Some(&aligner.projection()), &[], None).await.map_err(source_error)?;
+        let partitions = (0..plan.output_partitioning().partition_count()).collect();
+        let cap = call.settings.memory.batch();
+        let borrowed = if self.resident { aligner.shares_buffers() } else { vec![] };
+        let lanes = even_runs(partitions, call.settings.parallelism, |_| 1).into_iter().map(|run| {
+            let plan = Arc::clone(&plan);
+            let batches = stream::iter(run).flat_map(move |partition| {
+                let plan = Arc::clone(&plan);
+                lazily(async move { Ok(checked(plan.execute(partition, SESSION.task_ctx()).map_err(source_error)?, plan.schema())) })
+            });
+            let aligner = Arc::clone(aligner);
+            let aligned = capped(batches.boxed(), cap).and_then(move |batch| {
+                let aligned = aligner.align(&batch);
+                async move {
+                    // A source in memory never waits, so this is where a cancel gets its chance.
+                    tokio::task::yield_now().await;
+                    aligned
+                }
+            });
+            let borrowed = borrowed.clone();
+            coalesced(aligned.boxed(), cap).map_ok(move |batch| Aligned::new(batch, &borrowed)).boxed()
+        });
+        Ok(lanes.collect())
+    }
+}
+
+impl Aligned {
+    fn new(batch: RecordBatch, borrowed: &[bool]) -> Self {
+        let owned = batch.columns().iter().enumerate().filter(|(i, _)| borrowed.get(*i) != Some(&true));
+        Self { cost: owned.map(|(_, column)| crate::batch::array_bytes(column)).sum(), batch }
+    }
+}
+
+fn source_error(cause: DataFusionError) -> Error {
+    Error::caused_by(ErrorKind::Source, &cause)
+}
+
+/// Holds a stream to the schema that its source declared.
+fn checked(stream: SendableRecordBatchStream, schema: SchemaRef) -> BatchStream {
+    stream.map(move |batch| provider::same_columns(batch.map_err(source_error)?, &schema)).boxed()
+}

@@ -1,0 +1,30 @@
+//! A stream that is scanned once and never kept.
+
+use std::sync::{Arc, Mutex};
+
+use datafusion::common::stats::Precision;
+use datafusion::execution::SendableRecordBatchStream;
+use futures::StreamExt;
+
+use super::checked;
+use super::provider::Provider;
+use crate::batch::lazily;
+use crate::call::lock;
+use crate::error::error;
+
+pub(super) fn provider(stream: SendableRecordBatchStream) -> Provider {
+    let schema = stream.schema();
+    let unread = Arc::new(Mutex::new(Some(checked(stream, Arc::clone(&schema)))));
+    Provider {
+        name: "OneShotProvider",
+        schema,
+        partitions: 1,
+        rows: Precision::Absent,
+        bytes: Precision::Absent,
+        uses_filters: false,
+        read: Arc::new(move |_, request| {
+            let stream = lock(&unread).take().ok_or_else(|| error!(Source, "a one-shot stream cannot be read twice"));
+            lazily(std::future::ready(stream)).map(move |batch| Ok(batch?.project(&request.columns)?)).boxed()
+        }),
+    }
+}

@@ -1,0 +1,141 @@
+//! The `TableProvider` that every source but a list is built on.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::Statistics;
+use datafusion::common::stats::Precision;
+use datafusion::error::Result as PlanResult;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use crate::batch::{BatchStream, with_schema};
+use crate::error::{Result, bail};
+use crate::exec::{LeafExec, statistics};
+
+/// What one scan asks of a partition.
+pub(super) struct Request {
+    /// The source's columns to return, in ascending order.
+    pub(super) columns: Vec<usize>,
+    /// Rows that fail it may be left out.
+    pub(super) filter: Option<Expr>,
+    /// Rows beyond it are never asked for.
+    pub(super) limit: Option<usize>,
+}
+
+pub(super) struct Provider {
+    pub(super) name: &'static str,
+    pub(super) schema: SchemaRef,
+    pub(super) partitions: usize,
+    pub(super) rows: Precision<usize>,
+    pub(super) bytes: Precision<usize>,
+    pub(super) uses_filters: bool,
+    pub(super) read: Arc<dyn Fn(usize, Arc<Request>) -> BatchStream + Send + Sync>,
+}
+
+impl fmt::Debug for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+#[async_trait]
+impl TableProvider for Provider {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Temporary
+    }
+
+    fn statistics(&self) -> Option<Statistics> {
+        Some(statistics(&self.schema, self.rows, self.bytes))
+    }
+
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> PlanResult<Vec<TableProviderFilterPushDown>> {
+        use TableProviderFilterPushDown::{Inexact, Unsupported};
+        Ok(vec![if self.uses_filters { Inexact } else { Unsupported }; filters.len()])
+    }
+
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> PlanResult<Arc<dyn ExecutionPlan>> {
+        let wanted = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
+        let mut columns = wanted.clone();
+        columns.sort_unstable();
+        columns.dedup();
+        let order: Vec<_> = wanted.iter().map(|column| columns.partition_point(|c| c < column)).collect();
+        let rows = if filters.is_empty() && limit.is_none() { self.rows } else { self.rows.to_inexact() };
+        let request = Arc::new(Request { columns, filter: conjunction(filters.iter().cloned()), limit });
+        let (read, schema) = (Arc::clone(&self.read), Arc::new(self.schema.project(&wanted)?));
+        Ok(LeafExec::plan(self.name, schema, self.partitions, rows, move |partition| {
+            let order = order.clone();
+            let batches = limited(read(partition, Arc::clone(&request)), request.limit.unwrap_or(usize::MAX));
+            batches.map(move |batch| Ok(batch?.project(&order)?)).boxed()
+        }))
+    }
+}
+
+fn limited(input: BatchStream, limit: usize) -> BatchStream {
+    let batches = stream::try_unfold((input, limit), |(mut input, left)| async move {
+        let batch = if left == 0 { None } else { input.try_next().await? };
+        Ok(batch.map(|batch| {
+            let rows = batch.num_rows().min(left);
+            (batch.slice(0, rows), (input, left - rows))
+        }))
+    });
+    batches.boxed()
+}
+
+/// Where each of the `wanted` columns lies in `given`, which must have them with the same types.
+pub(super) fn locate(given: &Schema, wanted: &Schema) -> Result<Vec<usize>> {
+    let columns = wanted.fields().iter().enumerate().map(|(position, field)| {
+        let in_place = given.fields().get(position).filter(|found| found.name() == field.name());
+        let Some((position, found)) = in_place.map(|found| (position, found)).or_else(|| given.fields().find(field.name())) else {
+            bail!(InvalidInput, "the source's parts have different schemas: one lacks the column '{}'", field.name());
+        };
+        if found.data_type() != field.data_type() {
+            bail!(
+                InvalidInput,
+                "the source's parts have different schemas: column '{}' is {} in one and {} in another",
+                field.name(),
+                field.data_type(),
+                found.data_type()
+            );
+        }
+        Ok(position)
+    });
+    columns.collect()
+}
+
+/// As [`locate`], where `given` must have no other columns.
+pub(super) fn locate_all(given: &Schema, wanted: &Schema) -> Result<Vec<usize>> {
+    locate(wanted, given)?;
+    locate(given, wanted)
+}
+
+/// A batch that has exactly the columns of `schema`, in any order, put into that schema.
+pub(super) fn same_columns(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    if batch.schema_ref().fields() == schema.fields() {
+        return Ok(batch);
+    }
+    let columns = batch.project(&locate_all(batch.schema_ref(), schema)?)?;
+    with_schema(nullable(schema), columns.columns().to_vec(), batch.num_rows())
+}
+
+/// Parts of a source may disagree on which columns are nullable.
+pub(super) fn nullable(schema: &Schema) -> SchemaRef {
+    let fields = schema.fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+}

@@ -1,0 +1,126 @@
+//! A one-shot stream that can be scanned again.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::stats::Precision;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::logical_expr::{Expr, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use futures::{StreamExt, TryStreamExt, stream};
+use tokio::sync::Mutex;
+
+use super::checked;
+use super::provider::Provider;
+use crate::batch::BatchStream;
+use crate::error::{Error, Result};
+use crate::spill::{Extent, SpillFile, SpillSpace};
+
+/// Makes a one-shot stream re-scannable. A scan replays what earlier scans read, however far they
+/// came, and then reads on from the stream. Batches are kept in memory up to a limit, and then in a
+/// temp file that has no name. The provider has one partition and no statistics.
+#[derive(Debug)]
+pub struct SpillingTableProvider(Provider);
+
+impl SpillingTableProvider {
+    /// Keeps 100 MB in memory, and the rest in the system's temp folder.
+    pub fn new(stream: SendableRecordBatchStream) -> Self {
+        Self::with_limit(stream, 100_000_000, std::env::temp_dir())
+    }
+
+    /// Keeps `memory_bytes` in memory, and the rest in `folder`.
+    pub fn with_limit(stream: SendableRecordBatchStream, memory_bytes: usize, folder: impl Into<PathBuf>) -> Self {
+        Self::in_space(stream, memory_bytes, &SpillSpace::new(folder.into()))
+    }
+
+    pub(super) fn in_space(stream: SendableRecordBatchStream, memory_bytes: usize, space: &SpillSpace) -> Self {
+        let schema = stream.schema();
+        let log = Arc::new(Mutex::new(Log {
+            unread: checked(stream, Arc::clone(&schema)).fuse(),
+            memory_left: memory_bytes,
+            entries: Vec::new(),
+            file: space.file(),
+            failure: None,
+        }));
+        Self(Provider {
+            name: "SpillingTableProvider",
+            schema,
+            partitions: 1,
+            rows: Precision::Absent,
+            bytes: Precision::Absent,
+            uses_filters: false,
+            read: Arc::new(move |_, request| {
+                let batches = stream::try_unfold((Arc::clone(&log), 0), |(log, position)| async move {
+                    let batch = log.lock().await.get(position).await?;
+                    Ok::<_, Error>(batch.map(|batch| (batch, (log, position + 1))))
+                });
+                batches.map(move |batch| Ok(batch?.project(&request.columns)?)).boxed()
+            }),
+        })
+    }
+}
+
+enum Entry {
+    Held(RecordBatch),
+    Spilled(Extent),
+}
+
+struct Log {
+    unread: stream::Fuse<BatchStream>,
+    memory_left: usize,
+    entries: Vec<Entry>,
+    file: SpillFile,
+    /// Repeated to later scans, which would otherwise take a broken stream for a short one.
+    failure: Option<Error>,
+}
+
+impl Log {
+    async fn get(&mut self, position: usize) -> Result<Option<RecordBatch>> {
+        match (self.entries.get(position), &self.failure) {
+            (Some(Entry::Held(batch)), _) => Ok(Some(batch.clone())),
+            (Some(Entry::Spilled(extent)), _) => self.file.read(*extent).map(Some),
+            (None, Some(failure)) => Err(failure.clone()),
+            (None, None) => self.read_on().await.inspect_err(|error| self.failure = Some(error.clone())),
+        }
+    }
+
+    /// Nothing waits between taking a batch and logging it, so a dropped scan loses none.
+    async fn read_on(&mut self) -> Result<Option<RecordBatch>> {
+        let Some(batch) = self.unread.try_next().await? else { return Ok(None) };
+        let bytes = crate::batch::batch_bytes(&batch) + 256 * batch.num_columns();
+        let entry = match self.memory_left.checked_sub(bytes) {
+            Some(left) => {
+                self.memory_left = left;
+                Entry::Held(batch.clone())
+            }
+            None => Entry::Spilled(self.file.write(&batch)?),
+        };
+        self.entries.push(entry);
+        Ok(Some(batch))
+    }
+}
+
+#[async_trait]
+impl TableProvider for SpillingTableProvider {
+    fn schema(&self) -> SchemaRef {
+        self.0.schema()
+    }
+
+    fn table_type(&self) -> TableType {
+        self.0.table_type()
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        self.0.scan(state, projection, filters, limit).await
+    }
+}

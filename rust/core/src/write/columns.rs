@@ -1,0 +1,96 @@
+//! Rewrites some columns of a fragment into a new file, and leaves its rows where they are.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use futures::{StreamExt, TryStreamExt, stream};
+use lance_table::format::{DataFile, Fragment};
+use roaring::RoaringBitmap;
+
+use super::InputFailure;
+use crate::batch::{BatchStream, Cursor, gather, u64_values, unnamed};
+use crate::call::Call;
+use crate::error::{Result, error};
+use crate::table::{TableReader, address};
+
+/// The id that Lance gives a field whose values have moved to another file.
+const TOMBSTONE: i32 = -2;
+
+/// New values of some columns, for all rows of one fragment.
+#[derive(Clone, Debug)]
+pub(crate) struct ColumnPatch {
+    pub(crate) file: DataFile,
+    /// The rows that were updated.
+    pub(crate) offsets: RoaringBitmap,
+}
+
+impl ColumnPatch {
+    pub(crate) fn apply(&self, fragment: &mut Fragment, field_ids: &[i32]) {
+        for file in &mut fragment.files {
+            file.fields = file.fields.iter().map(|id| if field_ids.contains(id) { TOMBSTONE } else { *id }).collect();
+        }
+        fragment.files.retain(|file| file.fields.iter().any(|id| *id != TOMBSTONE));
+        fragment.files.push(self.file.clone());
+    }
+}
+
+/// `updates` holds the address and then the `columns` of the rows at `offsets`, in address order.
+pub(crate) async fn rewrite_columns(
+    call: Arc<Call>,
+    reader: Arc<TableReader>,
+    (id, offsets): (u32, RoaringBitmap),
+    columns: Vec<usize>,
+    updates: BatchStream,
+    sync: bool,
+) -> Result<ColumnPatch> {
+    let (layout, fragment) = (&reader.layout, reader.fragment(id)?);
+    let rows = fragment.metadata().physical_rows.unwrap_or(0) as u64;
+    let patched = if offsets.len() == rows {
+        updates.map(|batch| batch.and_then(|batch| values(&batch))).boxed()
+    } else {
+        let old = reader.scan(id, vec![Range { start: 0, end: rows }], &columns, reader.batch_rows(&columns)).await?;
+        patch(old, Cursor::new(updates), address(id, 0), call.settings.memory.batch())
+    };
+    let failure = InputFailure::default();
+    let stored = failure.watch(&call, patched, Arc::new(layout.stored.project(&columns)?));
+    let stored = stored.map_err(|error| lance::Error::external(Box::new(error)));
+    let file = failure.explain(fragment.write_columns(stored, &layout.project(&columns)).await)?.1;
+    call.files.add_data(&layout.dataset, vec![&file], sync).await?;
+    call.rows_written.add(offsets.len() as usize);
+    Ok(ColumnPatch { file, offsets })
+}
+
+fn values(updates: &RecordBatch) -> Result<RecordBatch> {
+    unnamed(updates.columns()[1..].to_vec(), updates.num_rows())
+}
+
+/// Replaces the updated rows of `old`, whose first row is at the address `start`.
+fn patch(old: BatchStream, updates: Cursor, start: u64, batch_bytes: usize) -> BatchStream {
+    let old = crate::batch::capped(old, batch_bytes);
+    let state = (old, None::<RecordBatch>, updates, start);
+    let batches = stream::try_unfold(state, |(mut old, rest, mut updates, start)| async move {
+        let batch = match rest {
+            Some(rest) => rest,
+            None => match old.try_next().await? {
+                Some(batch) => batch,
+                None => return Ok(None),
+            },
+        };
+        let rows = batch.num_rows();
+        let Some(new) = updates.next_below(start + rows as u64).await? else {
+            return Ok(Some((batch, (old, None, updates, start + rows as u64))));
+        };
+        // Stop after the last of these updates, since more may follow for the same old batch.
+        let addresses = u64_values(&new, 0);
+        let done = addresses.last().map(|last| (last - start) as usize + 1);
+        let done = done.ok_or_else(|| error!(Internal, "an empty batch of updates"))?;
+        let mut picks: Vec<_> = (0..done).map(|row| (0, row)).collect();
+        for (row, address) in addresses.iter().enumerate() {
+            picks[(address - start) as usize] = (1, row);
+        }
+        let rest = (done < rows).then(|| batch.slice(done, rows - done));
+        Ok(Some((gather(&[batch, values(&new)?], &picks)?, (old, rest, updates, start + done as u64))))
+    });
+    batches.boxed()
+}
