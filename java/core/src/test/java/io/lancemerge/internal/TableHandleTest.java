@@ -1,0 +1,20 @@
+package io.lancemerge.internal;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class TableHandleTest {
+  @ParameterizedTest
+  @CsvSource({
+    "s3://key:secret@bucket/t, s3://bucket/t",
+    "s3://key:se/cr@et@bucket/t, s3://bucket/t",
+    "s3://bucket/t?token=secret, s3://bucket/t",
+    "s3://bucket/a@b, s3://bucket/a@b",
+    "/data/a@b?, /data/a@b?"
+  })
+  void uriIsShownWithoutCredentials(String uri, String shown) {
+    assertThat(TableHandle.redact(uri)).isEqualTo(shown);
+  }
+}
