@@ -21,6 +21,8 @@
 
   <modules>
     <module>java/core</module>
+    <module>java/examples</module>
+    <module>java/conformance</module>
     <module>benchmarks/runner</module>
   </modules>
 
@@ -238,6 +240,16 @@
             <goals>
               <goal>check</goal>
             </goals>
+          </execution>
+          <execution>
+            <id>consumer</id>
+            <inherited>false</inherited>
+            <goals>
+              <goal>check</goal>
+            </goals>
+            <configuration>
+              <sourceDirectories>tests/consumer/src</sourceDirectories>
+            </configuration>
           </execution>
         </executions>
       </plugin>

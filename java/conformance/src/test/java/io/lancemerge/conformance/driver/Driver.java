@@ -1,0 +1,173 @@
+package io.lancemerge.conformance.driver;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.fasterxml.jackson.databind.ObjectMapper;
+import io.lancemerge.LanceTable;
+import io.lancemerge.MergeInsertBuilder;
+import io.lancemerge.Phase;
+import io.lancemerge.ProgressListener;
+import io.lancemerge.TableOptions;
+import io.lancemerge.WriteResult;
+import io.lancemerge.conformance.cases.Calls;
+import io.lancemerge.conformance.property.Scenarios;
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.io.PrintStream;
+import java.io.PrintWriter;
+import java.io.StringWriter;
+import java.io.UncheckedIOException;
+import java.lang.reflect.Method;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.OptionalLong;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+
+/**
+ * Lets the Python tests use the Java API. Each line of standard input is a JSON request, answered
+ * by a line with {@code result} or {@code error}. Tables stay open until they are closed.
+ */
+public final class Driver {
+  /** A request. Each operation reads only some of the fields. */
+  public record Request(
+      String op,
+      String table,
+      Map<String, String> storageOptions,
+      List<String> keys,
+      List<Object> calls,
+      Object call,
+      FileSource source,
+      Phase pauseAt,
+      String file,
+      List<String> templates,
+      List<Long> seeds) {}
+
+  private static final ObjectMapper JSON = new ObjectMapper();
+
+  private final BufferedReader in = new BufferedReader(new InputStreamReader(System.in, UTF_8));
+  private final PrintStream out = new PrintStream(System.out, true, UTF_8);
+  private final Map<String, LanceTable> tables = new HashMap<>();
+  private final BufferAllocator allocator = new RootAllocator();
+
+  private Driver() {}
+
+  /** Serves requests until standard input ends. */
+  public static void main(String[] args) throws IOException {
+    new Driver().serve();
+  }
+
+  private void serve() throws IOException {
+    for (String line = in.readLine(); line != null; line = in.readLine()) {
+      Map<String, Object> reply = new HashMap<>();
+      try {
+        reply.put("result", answer(JSON.readValue(line, Request.class)));
+      } catch (Exception | AssertionError e) {
+        StringWriter trace = new StringWriter();
+        e.printStackTrace(new PrintWriter(trace));
+        reply.put("error", e.getClass().getSimpleName());
+        reply.put("trace", trace.toString());
+      }
+      out.println(JSON.writeValueAsString(reply));
+    }
+  }
+
+  private Object answer(Request request) throws Exception {
+    switch (request.op()) {
+      case "create" -> {
+        var schema = ArrowFiles.schema(Path.of(request.file()), allocator);
+        tables.put(request.table(), LanceTable.create(request.table(), schema, options(request)));
+      }
+      case "close" -> tables.remove(request.table()).close();
+      case "scan" ->
+          ArrowFiles.write(
+              Calls.apply(table(request).scan(), request.calls()).execute(allocator),
+              Path.of(request.file()));
+      default -> {
+        return query(request);
+      }
+    }
+    return null;
+  }
+
+  private Object query(Request request) throws Exception {
+    return switch (request.op()) {
+      case "call" -> plain(Calls.invoke(table(request), request.call()));
+      case "describe" -> table(request) + " " + options(request);
+      case "insert", "merge", "explain" -> write(request);
+      case "allocatedBytes" -> allocator.getAllocatedMemory();
+      case "scenarios" -> scenarios(request);
+      default -> throw new IllegalArgumentException("unknown operation " + request.op());
+    };
+  }
+
+  private Object write(Request request) throws Exception {
+    List<Object> calls = new ArrayList<>(request.calls());
+    if (request.pauseAt() != null) {
+      calls.add(Map.of("progress", pause(request.pauseAt())));
+    }
+    if (request.op().equals("insert")) {
+      var insert = Calls.apply(table(request).insert(), calls);
+      return figures(request.source().use(allocator, insert::execute));
+    }
+    MergeInsertBuilder merge =
+        Calls.apply(table(request).mergeInsert(request.keys().toArray(String[]::new)), calls);
+    return request.op().equals("explain")
+        ? request.source().use(allocator, merge::explain)
+        : figures(request.source().use(allocator, merge::execute));
+  }
+
+  /** Says {@code paused} when the phase first starts, and waits for a line. */
+  private ProgressListener pause(Phase phase) {
+    AtomicBoolean done = new AtomicBoolean();
+    return progress -> {
+      if (progress.phase() == phase && !done.getAndSet(true)) {
+        out.println("{\"paused\": true}");
+        try {
+          in.readLine();
+        } catch (IOException e) {
+          throw new UncheckedIOException(e);
+        }
+      }
+    };
+  }
+
+  private LanceTable table(Request request) {
+    return tables.computeIfAbsent(request.table(), uri -> LanceTable.open(uri, options(request)));
+  }
+
+  private static TableOptions options(Request request) {
+    return TableOptions.builder().storageOptions(request.storageOptions()).build();
+  }
+
+  private static Object scenarios(Request request) throws Exception {
+    try (Scenarios scenarios = new Scenarios(request.templates().stream().map(Path::of).toList())) {
+      for (long seed : request.seeds()) {
+        scenarios.run(seed);
+      }
+      return scenarios.tally();
+    }
+  }
+
+  private static Object plain(Object value) {
+    if (value instanceof OptionalLong optional) {
+      return optional.isPresent() ? optional.getAsLong() : null;
+    }
+    return value;
+  }
+
+  private static Map<String, Object> figures(WriteResult result) {
+    Map<String, Object> figures = new HashMap<>();
+    for (Method method : result.getClass().getMethods()) {
+      if (method.getName().matches("version|num.*|bytes.*|alreadyApplied")) {
+        figures.put(method.getName(), Calls.invoke(result, method.getName()));
+      }
+    }
+    return figures;
+  }
+}

@@ -1,0 +1,44 @@
+package io.lancemerge.conformance.driver;
+
+import io.lancemerge.ReaderSupplier;
+import io.lancemerge.Source;
+import io.lancemerge.conformance.SourceKind;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Function;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.ipc.ArrowReader;
+
+/** A source on disk. For the kinds that pass through Java, the paths are Arrow files. */
+public record FileSource(SourceKind kind, List<String> paths) {
+
+  <T> T use(BufferAllocator allocator, Function<Source, T> call) throws Exception {
+    List<ReaderSupplier> suppliers =
+        paths.stream()
+            .<ReaderSupplier>map(path -> () -> ArrowFiles.open(Path.of(path), allocator))
+            .toList();
+    return switch (kind) {
+      case LIST -> useList(suppliers.get(0).get(), call);
+      case SUPPLIER -> call.apply(Source.rescannable(suppliers.get(0)));
+      case PARTITIONED -> call.apply(Source.partitioned(suppliers));
+      case ONE_SHOT -> call.apply(Source.oneShot(suppliers.get(0).get()));
+      default -> call.apply(kind.at(paths.toArray(String[]::new)));
+    };
+  }
+
+  private static <T> T useList(ArrowReader reader, Function<Source, T> call) throws IOException {
+    List<VectorSchemaRoot> batches = new ArrayList<>();
+    try (reader) {
+      while (reader.loadNextBatch()) {
+        VectorSchemaRoot loaded = reader.getVectorSchemaRoot();
+        batches.add(ArrowFiles.retain(loaded));
+      }
+      return call.apply(Source.batches(batches, reader));
+    } finally {
+      batches.forEach(VectorSchemaRoot::close);
+    }
+  }
+}

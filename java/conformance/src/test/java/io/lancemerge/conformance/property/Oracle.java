@@ -1,0 +1,252 @@
+package io.lancemerge.conformance.property;
+
+import static java.util.stream.Collectors.joining;
+
+import io.lancemerge.DuplicateKeyException;
+import io.lancemerge.InvalidInputException;
+import io.lancemerge.MergeAbortedException;
+import io.lancemerge.conformance.DuckDb;
+import io.lancemerge.conformance.cases.Rows;
+import io.lancemerge.conformance.property.Merge.Clause;
+import io.lancemerge.conformance.property.Merge.Group;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.ipc.ArrowReader;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.Schema;
+
+/**
+ * A copy of the table in DuckDB, changed by its MERGE INTO. Queries around that statement supply
+ * what it lacks: the choice among duplicates, the errors and the counts.
+ */
+final class Oracle {
+  /** A result's figures. */
+  record Counts(long inserted, long updated, long deleted, long skipped, long duplicates) {
+    boolean changed() {
+      return inserted + updated + deleted > 0;
+    }
+  }
+
+  /** The counts of a merge that succeeds, or else the exceptions that it may throw. */
+  record Verdict(Counts counts, Set<Class<?>> errors) {}
+
+  private final DuckDb db;
+  private final BufferAllocator allocator;
+  private List<String> columns;
+
+  Oracle(DuckDb db, ArrowReader rows, List<String> columns, BufferAllocator allocator)
+      throws SQLException {
+    this.db = db;
+    this.allocator = allocator;
+    this.columns = columns;
+    db.load("stored", rows, allocator);
+  }
+
+  List<List<Object>> rows() throws SQLException {
+    return db.rows("FROM stored", allocator);
+  }
+
+  void insert(Rows rows) throws SQLException {
+    db.load("given", rows.reader(allocator), allocator);
+    db.execute("INSERT INTO stored BY NAME FROM given");
+  }
+
+  /** Works out the merge and, unless it is a dry run, applies it. */
+  Verdict merge(Merge merge, boolean dryRun) throws SQLException {
+    List<String> after = new ArrayList<>(columns);
+    String added = "";
+    if (merge.enabled("evolveSchema") && !columns.contains("added")) {
+      after.add("added");
+      added = "NULL::INTEGER AS added,";
+    }
+    db.load("given", numbered(merge.source()).reader(allocator), allocator);
+    db.execute(
+        """
+        CREATE OR REPLACE TABLE kept AS FROM given %s;
+        CREATE OR REPLACE TABLE earlier AS
+          SELECT *, %s row_number() OVER () AS rid, false AS written FROM stored;
+        CREATE OR REPLACE TABLE later AS FROM earlier;
+        CREATE OR REPLACE TABLE acts AS FROM (
+          SELECT source.*, target.rid,
+            CASE WHEN target.rid IS NULL THEN %s ELSE %s END AS act
+          FROM kept source LEFT JOIN earlier target ON %s)
+        WHERE act <> 'DoNothing'
+        """
+            .formatted(
+                oneRowPerKey(merge),
+                added,
+                firstAction(merge, Group.NOT_MATCHED),
+                firstAction(merge, Group.MATCHED),
+                matches(merge)));
+
+    Set<Class<?>> errors = clauseErrors(merge);
+    if (!errors.isEmpty()) {
+      // The library may meet a guard first, and there is no result here to test the guards on.
+      if (merge.options().containsKey("scope")) {
+        errors.add(InvalidInputException.class);
+      }
+      if (merge.options().containsKey("maxDeletedRows")) {
+        errors.add(MergeAbortedException.class);
+      }
+      return new Verdict(null, errors);
+    }
+
+    db.execute(
+        "MERGE INTO later AS target USING kept AS source ON %s %s"
+            .formatted(
+                matches(merge),
+                merge.clauses().stream().map(c -> sql(c, merge, after)).collect(joining(" "))));
+    Counts counts = counts(merge, after);
+    errors = guardErrors(merge, counts);
+    if (errors.isEmpty() && counts.changed() && !dryRun) {
+      columns = after;
+      db.execute("CREATE OR REPLACE TABLE stored AS SELECT * EXCLUDE (rid, written) FROM later");
+    }
+    return new Verdict(counts, errors);
+  }
+
+  private Set<Class<?>> clauseErrors(Merge merge) throws SQLException {
+    Set<Class<?>> errors = new HashSet<>();
+    if (count("acts WHERE act = 'Fail'") > 0) {
+      errors.add(MergeAbortedException.class);
+    }
+    String repeated =
+        "ALLOW_NEW".equals(merge.options().get("duplicateKeys"))
+            ? "rid IS NOT NULL GROUP BY rid"
+            : comparable(merge) + " GROUP BY " + String.join(", ", merge.keys());
+    if (count("(SELECT 1 FROM acts WHERE " + repeated + " HAVING count(DISTINCT ord) > 1)") > 0) {
+      errors.add(DuplicateKeyException.class);
+    }
+    return errors;
+  }
+
+  private Set<Class<?>> guardErrors(Merge merge, Counts counts) throws SQLException {
+    Set<Class<?>> errors = new HashSet<>();
+    if (count("later target WHERE written AND " + scope(merge) + " IS NOT TRUE") > 0) {
+      errors.add(InvalidInputException.class);
+    }
+    if (merge.options().get("maxDeletedRows") instanceof Integer most && counts.deleted() > most) {
+      errors.add(MergeAbortedException.class);
+    }
+    return errors;
+  }
+
+  private Counts counts(Merge merge, List<String> compared) throws SQLException {
+    String differs =
+        merge.enabled("skipUnchanged")
+            ? each(compared, "later.# IS DISTINCT FROM earlier.#", " OR ")
+            : "true";
+    db.execute(
+        """
+        CREATE OR REPLACE TABLE changed AS
+        SELECT rid, later.written IS NULL AS deleted FROM earlier LEFT JOIN later USING (rid)
+        WHERE later.written IS NULL OR later.written AND (%s)
+        """
+            .formatted(differs));
+    long kept = count("kept");
+    long inserted = count("later WHERE rid IS NULL");
+    return new Counts(
+        inserted,
+        count("changed WHERE NOT deleted"),
+        count("changed WHERE deleted"),
+        kept - inserted - count("(SELECT DISTINCT ord FROM acts JOIN changed USING (rid))"),
+        merge.source().all().size() - kept);
+  }
+
+  private static String sql(Clause clause, Merge merge, List<String> columns) {
+    Map<String, String> values = new LinkedHashMap<>();
+    if (clause.values() != null) {
+      values.putAll(clause.values());
+    } else {
+      merge.source().names().stream()
+          .filter(columns::contains)
+          .forEach(name -> values.put(name, "source." + name));
+    }
+    values.put("written", "true");
+    String rows =
+        switch (clause.group()) {
+          case MATCHED -> "MATCHED";
+          case NOT_MATCHED -> "NOT MATCHED";
+          case BY_SOURCE -> "NOT MATCHED BY SOURCE AND " + scope(merge);
+        };
+    String action =
+        switch (clause.action()) {
+          case "Update", "UpdateAll" ->
+              values.entrySet().stream()
+                  .map(e -> e.getKey() + " = " + e.getValue())
+                  .collect(joining(", ", "UPDATE SET ", ""));
+          case "Insert", "InsertAll" ->
+              "INSERT (%s) VALUES (%s)"
+                  .formatted(
+                      String.join(", ", values.keySet()), String.join(", ", values.values()));
+          case "Delete" -> "DELETE";
+          case "Fail" -> "ERROR";
+          default -> "DO NOTHING";
+        };
+    return "WHEN %s AND %s THEN %s".formatted(rows, condition(clause), action);
+  }
+
+  private static String firstAction(Merge merge, Group group) {
+    return merge.clauses().stream()
+        .filter(clause -> clause.group() == group)
+        .map(clause -> "WHEN %s THEN '%s' ".formatted(condition(clause), clause.action()))
+        .collect(joining("", "CASE WHEN false THEN '' ", "END"));
+  }
+
+  private static String oneRowPerKey(Merge merge) {
+    String order =
+        switch ((String) merge.options().getOrDefault("duplicateKeys", "")) {
+          case "KEEP_FIRST" -> "ord";
+          case "KEEP_LAST" -> "ord DESC";
+          default -> merge.options().containsKey("latestBy") ? "seq DESC NULLS LAST, ord DESC" : "";
+        };
+    return order.isEmpty()
+        ? ""
+        : "QUALIFY NOT (%s) OR row_number() OVER (PARTITION BY %s ORDER BY %s) = 1"
+            .formatted(comparable(merge), String.join(", ", merge.keys()), order);
+  }
+
+  private static String comparable(Merge merge) {
+    return merge.enabled("nullKeysMatch") ? "true" : each(merge.keys(), "# IS NOT NULL", " AND ");
+  }
+
+  private static String matches(Merge merge) {
+    String equals = merge.enabled("nullKeysMatch") ? "IS NOT DISTINCT FROM" : "=";
+    return each(merge.keys(), "source.# " + equals + " target.#", " AND ") + " AND " + scope(merge);
+  }
+
+  private static String scope(Merge merge) {
+    return "(" + merge.options().getOrDefault("scope", "true") + ")";
+  }
+
+  private static String condition(Clause clause) {
+    return clause.condition() == null ? "true" : "(" + clause.condition() + ")";
+  }
+
+  private static String each(Collection<String> names, String pattern, String separator) {
+    return names.stream().map(n -> "(" + pattern.replace("#", n) + ")").collect(joining(separator));
+  }
+
+  private long count(String from) throws SQLException {
+    return db.count("SELECT count(*) FROM " + from);
+  }
+
+  private static Rows numbered(Rows source) {
+    List<Field> fields = new ArrayList<>(source.schema().getFields());
+    fields.add(RandomRows.field("ord", "int64"));
+    List<List<Object>> rows = new ArrayList<>();
+    for (List<Object> row : source.all()) {
+      List<Object> numbered = new ArrayList<>(row);
+      numbered.add(rows.size());
+      rows.add(numbered);
+    }
+    return new Rows(new Schema(fields), List.of(rows));
+  }
+}

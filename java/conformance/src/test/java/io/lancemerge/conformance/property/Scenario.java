@@ -1,0 +1,193 @@
+package io.lancemerge.conformance.property;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.lancemerge.LanceMergeException;
+import io.lancemerge.LanceTable;
+import io.lancemerge.MergeInsertBuilder;
+import io.lancemerge.MergeResult;
+import io.lancemerge.Source;
+import io.lancemerge.conformance.DuckDb;
+import io.lancemerge.conformance.Race;
+import io.lancemerge.conformance.Sources;
+import io.lancemerge.conformance.cases.Calls;
+import io.lancemerge.conformance.cases.Cells;
+import io.lancemerge.conformance.cases.Folders;
+import io.lancemerge.conformance.cases.Rows;
+import io.lancemerge.conformance.cases.Tables;
+import java.nio.file.Path;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import org.apache.arrow.vector.types.pojo.Field;
+
+/** One random table, and several merges through one handle, each compared with the oracle. */
+final class Scenario {
+  private final Dice dice;
+  private final int scale;
+  private final RandomRows rows;
+  private final RandomMerges merges;
+  private final Sources sources;
+  private final Path path;
+  private final Map<String, Long> tally;
+  private final List<String> history = new ArrayList<>();
+  private Oracle oracle;
+
+  Scenario(long seed, Path folder, Sources sources, Map<String, Long> tally) {
+    this.dice = new Dice(seed);
+    this.scale =
+        dice.percent(90) ? dice.pick(List.of(4, 12, 40)) : dice.percent(92) ? 2500 : 40_000;
+    this.rows = new RandomRows(dice, scale);
+    this.merges = new RandomMerges(dice, rows);
+    this.sources = sources;
+    this.path = folder.resolve("target.lance");
+    this.tally = tally;
+  }
+
+  /** What has happened so far, to explain a failure. */
+  String history() {
+    return String.join("\n", history);
+  }
+
+  /** Starts from a copy of the template, which has indices, or from a new table if it is null. */
+  void run(Path template, DuckDb db) throws Exception {
+    if (template == null) {
+      LanceTable.create(path.toString(), rows.schema(), Tables.NO_SYNC).close();
+    } else {
+      Folders.copy(template, path);
+    }
+    try (LanceTable table = open()) {
+      history.add("table " + table.schema() + " from " + template);
+      List<String> columns = table.schema().getFields().stream().map(Field::getName).toList();
+      oracle =
+          new Oracle(db, table.scan().execute(sources.allocator()), columns, sources.allocator());
+      append(table);
+      if (template != null && dice.percent(80)) {
+        maintain(table, "optimizeIndices");
+      }
+      for (int remaining = 2 + dice.below(3); remaining > 0; remaining--) {
+        merge(table, dice.percent(25));
+        if (dice.percent(20)) {
+          otherWriter();
+        }
+      }
+    }
+  }
+
+  private LanceTable open() {
+    return LanceTable.open(path.toString(), Tables.NO_SYNC);
+  }
+
+  private void otherWriter() throws Exception {
+    try (LanceTable table = open()) {
+      switch (dice.below(6)) {
+        case 0 -> maintain(table, "compact");
+        case 1 -> maintain(table, "optimizeIndices");
+        case 2 -> append(table);
+        default -> merge(table, false);
+      }
+    }
+  }
+
+  private void maintain(LanceTable table, String call) throws SQLException {
+    history.add(call);
+    Calls.invoke(table, call);
+    compareRows(table);
+  }
+
+  private void append(LanceTable table) throws SQLException {
+    Rows more = rows.rows(table.schema(), dice.percent(70), 100, 4);
+    history.add(
+        "append " + (more.all().size() > 40 ? more.all().size() + " rows" : more.batches()));
+    Tables.append(table, more, sources.allocator());
+    oracle.insert(more);
+    compareRows(table);
+  }
+
+  /** The oracle runs after the library, and so after any writer that won a race against it. */
+  private void merge(LanceTable table, boolean raced) throws Exception {
+    Merge merge = merges.next(table.schema());
+    boolean dryRun = !raced && dice.percent(5);
+    history.add((dryRun ? "dry run " : raced ? "raced merge " : "merge ") + merge);
+    Race race = new Race(this::otherWriter);
+    long version = table.version();
+    MergeResult result;
+    try {
+      result = execute(table, merge, raced ? race : null, dryRun);
+    } catch (LanceMergeException e) {
+      if (!oracle.merge(merge, true).errors().contains(e.getClass())) {
+        throw e;
+      }
+      note(e.getClass().getSimpleName(), true);
+      compareRows(table);
+      return;
+    }
+    history.add("gave " + result);
+
+    Oracle.Verdict verdict = oracle.merge(merge, dryRun);
+    assertThat(verdict.errors()).as("exceptions that were due").isEmpty();
+    assertThat(counts(result)).isEqualTo(verdict.counts());
+    assertThat(result.numSourceRows()).isEqualTo(merge.source().all().size());
+    if (!race.happened()) {
+      assertThat(table.version())
+          .isEqualTo(version + (verdict.counts().changed() && !dryRun ? 1 : 0));
+    }
+    compareRows(table);
+    note("merges that lost a race", result.numAttempts() > 1);
+    note("merges that spilled", result.bytesSpilled() > 0);
+  }
+
+  private MergeResult execute(LanceTable table, Merge merge, Race race, boolean dryRun)
+      throws Exception {
+    MergeInsertBuilder builder =
+        Calls.apply(table.mergeInsert(merge.keys().toArray(String[]::new)), merge.calls());
+    if (race != null) {
+      builder.progress(race);
+    }
+    if (dice.percent(25)) {
+      builder.maxRowsPerFile(1 + scale / 5);
+    }
+    Source source = sources.of(merge.kind(), merge.source());
+    if (dice.percent(20)) {
+      source = source.withRowCount(dice.pick(List.of(0L, 5L, 1_000_000_000L)));
+    }
+    merge.tuning().forEach((name, on) -> System.setProperty(property(name), on.toString()));
+    try {
+      note("merges", true);
+      return dryRun ? builder.dryRun(source) : builder.execute(source);
+    } finally {
+      RandomMerges.SPEED_UPS.forEach(name -> System.clearProperty(property(name)));
+    }
+  }
+
+  private void compareRows(LanceTable table) throws SQLException {
+    List<List<Object>> actual = Cells.sorted(Tables.read(table, sources.allocator()));
+    List<List<Object>> expected = Cells.sorted(oracle.rows());
+    int same = 0;
+    while (same < Math.min(actual.size(), expected.size())
+        && actual.get(same).equals(expected.get(same))) {
+      same++;
+    }
+    assertThat(actual.stream().skip(same).limit(5).toList())
+        .as("sorted rows after the first %d", same)
+        .isEqualTo(expected.stream().skip(same).limit(5).toList());
+  }
+
+  private void note(String event, boolean happened) {
+    tally.merge(event, happened ? 1L : 0L, Long::sum);
+  }
+
+  private static String property(String speedUp) {
+    return "lancemerge.tuning." + speedUp;
+  }
+
+  private static Oracle.Counts counts(MergeResult result) {
+    return new Oracle.Counts(
+        result.numInsertedRows(),
+        result.numUpdatedRows(),
+        result.numDeletedRows(),
+        result.numSkippedRows(),
+        result.numDuplicateRows());
+  }
+}
