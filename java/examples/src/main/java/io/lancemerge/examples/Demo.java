@@ -1,0 +1,106 @@
+package io.lancemerge.examples;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.lancemerge.ScanBuilder;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.BigIntVector;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.VarCharVector;
+import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.ipc.ArrowReader;
+import org.apache.arrow.vector.types.pojo.ArrowType;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.Schema;
+
+/** Sample data and printing, so that each example can keep to its subject. */
+final class Demo {
+  private Demo() {}
+
+  /** A place for a new table: in the folder that the first argument names, or a temporary one. */
+  static String tableUri(String[] args, String name) throws IOException {
+    Path folder = args.length > 0 ? Path.of(args[0]) : Files.createTempDirectory("lance-example");
+    return folder.resolve(name + ".lance").toString();
+  }
+
+  static Field bigint(String name) {
+    return Field.nullable(name, new ArrowType.Int(64, true));
+  }
+
+  static Field text(String name) {
+    return Field.nullable(name, ArrowType.Utf8.INSTANCE);
+  }
+
+  static Schema schema(Field... fields) {
+    return new Schema(List.of(fields));
+  }
+
+  /** One batch of numbers and strings, given row by row. The caller closes it. */
+  static VectorSchemaRoot batch(BufferAllocator allocator, Schema schema, Object... cells) {
+    VectorSchemaRoot root = VectorSchemaRoot.create(schema, allocator);
+    fill(root, cells);
+    return root;
+  }
+
+  /** A stream of one batch of numbers and strings, given row by row. */
+  static ArrowReader reader(BufferAllocator allocator, Schema schema, Object... cells) {
+    return new ArrowReader(allocator) {
+      private boolean done;
+
+      @Override
+      public boolean loadNextBatch() throws IOException {
+        if (done) {
+          return false;
+        }
+        fill(getVectorSchemaRoot(), cells);
+        done = true;
+        return true;
+      }
+
+      @Override
+      public long bytesRead() {
+        return 0;
+      }
+
+      @Override
+      protected void closeReadSource() {}
+
+      @Override
+      protected Schema readSchema() {
+        return schema;
+      }
+    };
+  }
+
+  private static void fill(VectorSchemaRoot root, Object... cells) {
+    int width = root.getFieldVectors().size();
+    for (int i = 0; i < cells.length; i++) {
+      FieldVector vector = root.getVector(i % width);
+      if (cells[i] instanceof Number) {
+        ((BigIntVector) vector).setSafe(i / width, ((Number) cells[i]).longValue());
+      } else if (cells[i] != null) {
+        ((VarCharVector) vector).setSafe(i / width, cells[i].toString().getBytes(UTF_8));
+      }
+    }
+    root.setRowCount(cells.length / width);
+  }
+
+  /** Prints a title and then the rows, sorted as text, on one line. */
+  static void print(String title, ScanBuilder scan, BufferAllocator allocator) throws IOException {
+    List<String> rows = new ArrayList<>();
+    try (ArrowReader reader = scan.execute(allocator)) {
+      while (reader.loadNextBatch()) {
+        String batch = reader.getVectorSchemaRoot().contentToTSVString();
+        batch.lines().skip(1).forEach(row -> rows.add("(" + row.replace("\t", ", ") + ")"));
+      }
+    }
+    Collections.sort(rows);
+    System.out.println(title + ": " + String.join(" ", rows));
+  }
+}
