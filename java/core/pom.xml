@@ -75,6 +75,7 @@
         <targetPath>META-INF</targetPath>
         <includes>
           <include>LICENSE</include>
+          <include>THIRD-PARTY-NOTICES.txt</include>
         </includes>
       </resource>
     </resources>
