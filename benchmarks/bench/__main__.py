@@ -20,6 +20,8 @@ _ENGINES = list(dict.fromkeys(e for workload in WORKLOADS.values() for e in work
 _RESULTS = CHECKOUT / "benchmarks/results.json"
 _PAGE = CHECKOUT / "docs/performance.md"
 
+Plan = list[tuple[Workload, list[str]]]
+
 
 def _arguments() -> argparse.Namespace:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -74,7 +76,21 @@ def _build(library: Path | None) -> None:
         raise BenchmarkError("Maven could not build the Java runner")
 
 
-def _print_targets(results: Results, plan: list[tuple[Workload, list[str]]]) -> None:
+def _measure(bench: Bench, plan: Plan) -> None:
+    failures = []
+    with closing(bench):
+        for workload, engines in plan:
+            try:
+                bench.measure(workload, engines)
+            except BenchmarkError as error:
+                failures.append(f"{workload.name}: {error}")
+                print(failures[-1], file=sys.stderr)
+                bench.close()
+    if failures:
+        raise BenchmarkError("\n  ".join(["These workloads failed:", *failures]))
+
+
+def _print_targets(results: Results, plan: Plan) -> None:
     selected = {workload.name for workload, _ in plan}
     print("\nTargets" + ("" if results.scale == 1 else " (set for scale 1, so only a rehearsal)"))
     for target in targets(results):
@@ -115,9 +131,7 @@ def main() -> None:
             bench.prepare(workload, engines)
     if "measure" in arguments.steps:
         results.machine = describe_machine()
-        with closing(bench):
-            for workload, engines in plan:
-                bench.measure(workload, engines)
+        _measure(bench, plan)
     if {"measure", "report"} & set(arguments.steps):
         _print_targets(results, plan)
     if "report" in arguments.steps:

@@ -21,10 +21,9 @@ class Digest(NamedTuple):
         return Digest(self.rows + rows, (self.total + total) % 2**64)
 
 
-def of_rows(rows: pa.RecordBatchReader) -> Digest:
-    with duckdb.connect() as sql:
-        sql.register("target", rows)
-        return _sum(sql, rows.schema.names, "target")
+def of_rows(rows: duckdb.DuckDBPyRelation) -> Digest:
+    [(count, total)] = rows.aggregate(f"count(*), sum({_hash(rows.columns)})").fetchall()
+    return Digest(0, 0).plus(count, total or 0)
 
 
 def row_hashes(table: lance.LanceDataset) -> NDArray[np.uint64]:
@@ -63,7 +62,8 @@ def of_lance(
             live = live[scan.to_table()["_rowaddr"].to_numpy().astype(np.uint32)]
         digest = digest.plus(len(live), int(live.sum()))
     if changed:
-        digest = digest.plus(*of_rows(table.scanner(fragments=changed).to_reader()))
+        rows = duckdb.from_arrow(table.scanner(fragments=changed).to_reader())
+        digest = digest.plus(*of_rows(rows))
     return digest
 
 
@@ -73,7 +73,7 @@ def expected(workload: Workload, table: lance.LanceDataset, source: pa.RecordBat
     in_source, in_target = f"source.{keys[0]} IS NOT NULL", f"target.{keys[0]} IS NOT NULL"
     source_wins = f"{in_source} AND (NOT {in_target} OR {workload.condition or 'true'})"
     columns = [
-        f"if({source_wins}, source.{name}, target.{name})"
+        f"if({source_wins}, source.{name}, target.{name}) AS {name}"
         if name in source.schema.names
         else f"target.{name}"
         for name in table.schema.names
@@ -84,7 +84,8 @@ def expected(workload: Workload, table: lance.LanceDataset, source: pa.RecordBat
         sql.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
         sql.register("target", table.scanner().to_reader())
         sql.register("source", source)
-        return _sum(sql, columns, f"target {join} JOIN source USING ({', '.join(keys)})")
+        joined = f"target {join} JOIN source USING ({', '.join(keys)})"
+        return of_rows(sql.sql(f"SELECT {', '.join(columns)} FROM {joined}"))
 
 
 def _files(fragment: lance.LanceFragment) -> tuple[tuple[str, tuple[int, ...]], ...]:
@@ -94,8 +95,3 @@ def _files(fragment: lance.LanceFragment) -> tuple[tuple[str, tuple[int, ...]], 
 def _hash(columns: list[str]) -> str:
     # DuckDB combines the columns' hashes cheaply, so the outer call mixes them before the sum.
     return f"hash(hash({', '.join(columns)}))"
-
-
-def _sum(sql: duckdb.DuckDBPyConnection, columns: list[str], rows: str) -> Digest:
-    [(count, total)] = sql.sql(f"SELECT count(*), sum({_hash(columns)}) FROM {rows}").fetchall()
-    return Digest(0, 0).plus(count, total or 0)

@@ -67,8 +67,8 @@ class Bench:
             self._retire(engine)
 
     def close(self) -> None:
-        for worker in self._workers.values():
-            worker.close()
+        while self._workers:
+            self._workers.popitem()[1].close()
 
     def _retire(self, engine: str) -> None:
         if engine in self._workers and not self.keep_workers:

@@ -16,7 +16,7 @@ import lance
 import pyarrow as pa
 
 from bench import CORES
-from bench.protocol import Job, Timing
+from bench.protocol import DUCKDB_FILE, Job, Timing
 from bench.workloads import DELTA, DUCKDB, FLOOR, PYLANCE, PYLANCE_DEFAULTS
 
 # DuckDB and delta-rs can take many minutes for a feed.
@@ -45,7 +45,7 @@ def _pylance(path: str, job: Job) -> Iterator[Apply]:
 
 @contextmanager
 def _duckdb(path: str, job: Job) -> Iterator[Apply]:
-    with duckdb.connect(Path(path, "table.duckdb")) as sql:
+    with duckdb.connect(Path(path, DUCKDB_FILE)) as sql:
 
         def apply(rows: Rows) -> None:
             sql.register("source", rows)

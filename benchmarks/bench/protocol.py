@@ -8,6 +8,9 @@ from typing import NotRequired, TypedDict
 
 from bench.workloads import Delivery, Operation
 
+# A table is a folder. This is the database inside that of DuckDB.
+DUCKDB_FILE = "table.duckdb"
+
 
 class Job(TypedDict):
     table: str | None

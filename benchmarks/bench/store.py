@@ -18,12 +18,12 @@ import pyarrow as pa
 
 from bench import digest, generate
 from bench.digest import Digest
+from bench.protocol import DUCKDB_FILE
 from bench.workloads import Table, Workload, shrink
 
 Format = Literal["lance", "duckdb", "delta"]
 
 _ROWS_PER_FILE = 1 << 20
-_DUCKDB_FILE = "table.duckdb"
 
 
 class Store:
@@ -78,10 +78,10 @@ class Store:
             hashes = np.load(self.hashes(table), mmap_mode="r")
             return digest.of_lance(lance.dataset(path), self._open(table), hashes)
         if form == "delta":
-            files = deltalake.DeltaTable(path).to_pyarrow_dataset()
-            return digest.of_rows(files.scanner().to_reader())
-        with duckdb.connect(path / _DUCKDB_FILE, read_only=True) as sql:
-            return digest.of_rows(sql.sql("FROM target").to_arrow_reader())
+            # delta-rs rewrites whole files, so the table is exactly the rows of those it lists.
+            return digest.of_rows(duckdb.read_parquet(deltalake.DeltaTable(path).file_uris()))
+        with duckdb.connect(path / DUCKDB_FILE, read_only=True) as sql:
+            return digest.of_rows(sql.table("target"))
 
     def hashes(self, table: Table) -> Path:
         table = table.unindexed
@@ -106,7 +106,7 @@ class Store:
 
     def _write_duckdb(self, table: Table, path: Path) -> None:
         path.mkdir()
-        with duckdb.connect(path / _DUCKDB_FILE) as sql:
+        with duckdb.connect(path / DUCKDB_FILE) as sql:
             sql.from_arrow(self._open(table).scanner().to_reader()).create("target")
 
     def _write_delta(self, table: Table, path: Path) -> None:
