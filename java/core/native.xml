@@ -62,7 +62,11 @@
   <!-- A file's date cannot tell a debug library from a release one, so the origin of the copy is
        recorded beside it. -->
   <target name="library" depends="build">
-    <property name="library" location="${library.folder}/${library.name}" basedir="${root}"/>
+    <pathconvert property="library">
+      <filelist dir="${root}">
+        <file name="${library.folder}/${library.name}"/>
+      </filelist>
+    </pathconvert>
     <property name="copy" location="${project.build.outputDirectory}/io/lancemerge/native/${platform}/${library.name}"/>
     <property name="origin" location="${project.build.directory}/native-origin.txt"/>
     <available property="library.present" file="${library}"/>
