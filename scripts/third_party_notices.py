@@ -16,7 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 NOTICES = ROOT / "THIRD-PARTY-NOTICES.txt"
 LEGAL_FILE = re.compile(r"(licen[sc]e|copying|copyright|notice)(?!.*\.(rs|py|sh|toml)$)", re.I)
-NOT_COMPILED = {"tests", "benches", "examples", "docs"}
+NOT_COMPILED = {"tests", "benches", "examples", "docs", "programs"}
 RULE = "=" * 80
 
 HEADER = """\
