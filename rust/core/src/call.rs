@@ -152,6 +152,10 @@ impl Call {
         lock(&self.clock).total_rows = total_rows;
     }
 
+    pub(crate) fn end_reading(&self) {
+        lock(&self.clock).total_rows = Some(self.rows_read.get());
+    }
+
     pub(crate) async fn enter(&self, phase: Phase) -> Result<()> {
         lock(&self.clock).switch_to(phase);
         self.unless_stopped(self.report().map(Ok)).await?;
@@ -162,13 +166,12 @@ impl Call {
         let Some(listener) = &self.listener else { return };
         let progress = {
             let clock = lock(&self.clock);
-            let rows_read = self.rows_read.get();
             Progress {
                 phase: clock.phase,
                 attempt: self.races_lost.get() + 1,
-                rows_read,
+                rows_read: self.rows_read.get(),
                 rows_written: self.rows_written.get(),
-                total_rows: if clock.phase == Phase::Read { clock.total_rows } else { Some(rows_read) },
+                total_rows: clock.total_rows,
             }
         };
         listener.report(progress).await;

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::align::{Aligner, Layout, names};
 use crate::call::Call;
-use crate::commit::{self, Changes, Draft, Job, same_format};
+use crate::commit::{self, Changes, Draft, Job};
 use crate::error::{Result, bail};
 use crate::options::{WriteOptions, write_option_setters};
 use crate::report::{Phase, ProgressListener, RowCounts, WriteResult};
@@ -79,6 +79,7 @@ impl Job for Insert {
             bail!(InvalidInput, "the source has none of the table's columns");
         }
         call.start_reading(input.row_count().await?);
+        call.enter(Phase::Read).await?;
         call.enter(Phase::Write).await?;
         let writer = RowWriter {
             call: Arc::clone(call),
@@ -96,12 +97,13 @@ impl Job for Insert {
             writer.widen(batches.boxed(), columns.clone())
         });
         let new_fragments = writer.finish(writer.start(lanes.collect()).await?).await?;
+        call.end_reading();
         let rows = RowCounts { source: call.rows_read.get(), inserted: call.rows_read.get(), ..RowCounts::default() };
         let changes = Changes { new_fragments, overwrite: self.overwrite, ..Changes::default() };
         Ok((Draft { layout, changes, rows, dry_run: false }, ()))
     }
 
-    async fn repair(&self, draft: &mut Draft, _: &mut (), base: &Dataset, later: &Arc<Dataset>) -> Result<bool> {
+    async fn repair(&mut self, draft: &mut Draft, _: &mut (), base: &Dataset, later: &Arc<Dataset>) -> Result<bool> {
         Ok(still_fits(draft, base, later))
     }
 
@@ -115,5 +117,5 @@ pub(crate) fn still_fits(draft: &Draft, base: &Dataset, later: &Dataset) -> bool
     let (old, new) = (&base.schema().fields, &later.schema().fields);
     let widened = new.starts_with(old) && new[old.len()..].iter().all(|field| field.nullable);
     let same_files = base.manifest.data_storage_format == later.manifest.data_storage_format;
-    same_format(base, later) || (widened && same_files && !draft.layout.evolved)
+    draft.same_format(base, later) || (widened && same_files && !draft.layout.evolved)
 }

@@ -130,7 +130,7 @@ impl Memory {
 
     /// The source's keys. The join's hash table takes up to twice as much again.
     pub(crate) fn keys(self) -> usize {
-        self.limit / 6
+        (self.limit / 6).min(1 << 30)
     }
 
     /// Any other rows that wait to be sorted.

@@ -40,7 +40,7 @@ pub(crate) trait Job: Send {
     async fn attempt(&mut self, base: &Arc<Dataset>) -> Result<(Draft, Self::Evidence)>;
 
     /// Brings a draft from `base` up to `later` without the source, or returns false.
-    async fn repair(&self, draft: &mut Draft, evidence: &mut Self::Evidence, base: &Dataset, later: &Arc<Dataset>) -> Result<bool>;
+    async fn repair(&mut self, draft: &mut Draft, evidence: &mut Self::Evidence, base: &Dataset, later: &Arc<Dataset>) -> Result<bool>;
 
     /// Fails if there can be no other attempt.
     fn check_replayable(&self) -> Result<()>;
@@ -54,13 +54,17 @@ pub(crate) struct Draft {
     pub(crate) dry_run: bool,
 }
 
-/// Whether data files written for one version fit another.
-pub(crate) fn same_format(base: &Dataset, later: &Dataset) -> bool {
-    let (base, later) = (&base.manifest, &later.manifest);
-    base.schema == later.schema
-        && base.schema.metadata == later.schema.metadata
-        && base.data_storage_format == later.data_storage_format
-        && base.uses_stable_row_ids() == later.uses_stable_row_ids()
+impl Draft {
+    /// Whether data files written for `base` fit `later`.
+    pub(crate) fn same_format(&self, base: &Dataset, later: &Dataset) -> bool {
+        let (base, later) = (&base.manifest, &later.manifest);
+        // Added columns took the field ids that were free in `base`.
+        let can_evolve = base.schema.metadata == later.schema.metadata && base.max_field_id() >= later.max_field_id();
+        base.schema == later.schema
+            && base.data_storage_format == later.data_storage_format
+            && base.uses_stable_row_ids() == later.uses_stable_row_ids()
+            && (can_evolve || !self.layout.evolved)
+    }
 }
 
 /// Runs a job until it commits, fails, or has lost too many races.
@@ -78,6 +82,7 @@ pub(crate) async fn run<J: Job>(call: &Call, table: &Table, mut job: J) -> Resul
             Err(error) if error.kind() == ErrorKind::Storage && is_gone(table, &base).await => {
                 race.lost()?;
                 job.check_replayable()?;
+                call.files.remove_all().await;
                 continue;
             }
             Err(error) => return Err(error),

@@ -6,7 +6,8 @@
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use arrow::array::RecordBatch;
+use arrow::array::{BooleanArray, RecordBatch};
+use arrow::compute::filter_record_batch;
 use futures::{StreamExt, stream};
 
 use super::{Extent, SpillFile, SpillSpace};
@@ -20,7 +21,7 @@ const PIECES_PER_RUN: usize = 512;
 /// Collects batches whose first column is the key. Beyond its budget it writes sorted runs.
 pub(crate) struct Sorter {
     budget: usize,
-    file: SpillFile,
+    file: Arc<SpillFile>,
     state: Mutex<State>,
 }
 
@@ -39,7 +40,7 @@ struct Piece {
 
 impl Sorter {
     pub(crate) fn new(space: &SpillSpace, budget: usize) -> Self {
-        Self { budget, file: space.file(), state: Mutex::default() }
+        Self { budget, file: Arc::new(space.file()), state: Mutex::default() }
     }
 
     pub(crate) fn push(&self, batch: RecordBatch) -> Result<()> {
@@ -65,7 +66,7 @@ impl Sorter {
     }
 
     /// Ends the input. `batch_bytes` caps the batches that are read back.
-    pub(crate) fn finish(self, batch_bytes: usize) -> Result<Arc<Sorted>> {
+    pub(crate) fn finish(&self, batch_bytes: usize) -> Result<Arc<Sorted>> {
         let mut state = std::mem::take(&mut *lock(&self.state));
         if !state.pieces.is_empty() {
             self.spill(&mut state)?;
@@ -74,7 +75,7 @@ impl Sorter {
         Ok(Arc::new(Sorted {
             batch_bytes,
             held: Arc::new(Run { batches: state.held, order: OnceLock::new() }),
-            file: self.file,
+            file: Arc::clone(&self.file),
             pieces: state.pieces,
         }))
     }
@@ -129,7 +130,7 @@ impl Run {
 pub(crate) struct Sorted {
     batch_bytes: usize,
     held: Arc<Run>,
-    file: SpillFile,
+    file: Arc<SpillFile>,
     /// Ordered by their last key.
     pieces: Vec<Piece>,
 }
@@ -158,9 +159,15 @@ impl Sorted {
         ranges
     }
 
-    /// The rows of one of the [`Self::ranges`] of [`Self::ALL`], in no order.
+    /// The rows within `keys`, in no order.
     pub(crate) fn load(&self, keys: &RangeInclusive<u64>) -> Result<Vec<RecordBatch>> {
         let mut batches = self.held.batches.clone();
+        if *keys != Self::ALL {
+            for batch in &mut batches {
+                let within: BooleanArray = u64_values(batch, 0).iter().map(|key| Some(keys.contains(key))).collect();
+                *batch = filter_record_batch(batch, &within)?;
+            }
+        }
         for piece in &self.pieces {
             if piece.keys.start() <= keys.end() && piece.keys.end() >= keys.start() {
                 let batch = self.file.read(piece.extent)?;

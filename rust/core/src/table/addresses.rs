@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use lance::Dataset;
+use lance_table::format::Fragment;
 use roaring::RoaringBitmap;
 
 pub(crate) fn address(fragment: u32, offset: u32) -> u64 {
@@ -17,6 +19,21 @@ pub(crate) fn fragment_of(address: u64) -> u32 {
 pub(crate) struct Addresses(pub(crate) BTreeMap<u32, RoaringBitmap>);
 
 impl Addresses {
+    /// Every row of a version, deleted or not.
+    pub(crate) fn all(dataset: &Dataset) -> Self {
+        Self(dataset.fragments().iter().map(|fragment| (fragment.id as u32, Self::offsets(fragment))).collect())
+    }
+
+    pub(crate) fn offsets(fragment: &Fragment) -> RoaringBitmap {
+        let mut offsets = RoaringBitmap::new();
+        offsets.insert_range(0..fragment.physical_rows.unwrap_or(0) as u32);
+        offsets
+    }
+
+    pub(crate) fn intersects(&self, other: &Self) -> bool {
+        self.0.iter().any(|(fragment, own)| other.0.get(fragment).is_some_and(|offsets| !own.is_disjoint(offsets)))
+    }
+
     pub(crate) fn insert_all(&mut self, addresses: &[u64]) {
         for run in addresses.chunk_by(|a, b| fragment_of(*a) == fragment_of(*b)) {
             self.0.entry(fragment_of(run[0])).or_default().extend(run.iter().map(|address| *address as u32));

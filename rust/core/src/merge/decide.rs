@@ -1,0 +1,175 @@
+//! The decide stage: the one place where the clauses give each row its action.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
+use arrow::buffer::BooleanBuffer;
+
+use super::duplicates::duplicate_key;
+use super::keys::{SourceKeys, show_key};
+use super::ordinals::RowSet;
+use super::plan::{Action, Assignment, Clause, Plan, Value, target_columns};
+use super::rows::{Rows, differing};
+use super::spec::DuplicateKeys;
+use crate::batch::{u64_column, unnamed};
+use crate::call::{Counter, lock};
+use crate::error::{Result, bail};
+use crate::table::{Addresses, TableReader};
+
+type Values = BTreeMap<usize, ArrayRef>;
+
+/// Decides batches from several lanes, and keeps the tally.
+pub(super) struct Decider {
+    pub(super) plan: Arc<Plan>,
+    pub(super) reader: Arc<TableReader>,
+    /// Source rows that reached a clause which writes or deletes.
+    pub(super) acting: RowSet,
+    /// Those of them that changed the table.
+    pub(super) effective: RowSet,
+    pub(super) inserted: Counter,
+    pub(super) updated: Mutex<Addresses>,
+    pub(super) deleted: Mutex<Addresses>,
+    /// The table rows that were acted on, where repeated source keys are allowed this far.
+    claimed: Option<Mutex<Addresses>>,
+}
+
+impl Decider {
+    pub(super) fn new(plan: &Arc<Plan>, reader: &Arc<TableReader>, keys: &SourceKeys) -> Arc<Self> {
+        let repeats = plan.spec.duplicate_keys() == DuplicateKeys::AllowNew && !plan.spec.drops_duplicates();
+        Arc::new(Self {
+            plan: Arc::clone(plan),
+            reader: Arc::clone(reader),
+            acting: RowSet::new(&keys.lane_rows),
+            effective: RowSet::new(&keys.lane_rows),
+            inserted: Counter::default(),
+            updated: Mutex::default(),
+            deleted: Mutex::default(),
+            claimed: repeats.then(Mutex::default),
+        })
+    }
+
+    /// For rows that are only in the source, returns batches of the plan's inserted columns.
+    /// For the others, returns batches of an address and the plan's updated columns.
+    pub(super) async fn decide(&self, mut rows: Rows) -> Result<Vec<RecordBatch>> {
+        let clauses = match (&rows.source, &rows.addresses) {
+            (Some(_), Some(_)) => &self.plan.matched,
+            (Some(_), None) => &self.plan.not_matched,
+            (None, _) => &self.plan.by_source,
+        };
+        let mut output = Vec::new();
+        for Clause { condition, action } in clauses {
+            if rows.len() == 0 {
+                break;
+            }
+            // A condition never sees the rows of an earlier clause, on which it might fail.
+            let taken = match condition {
+                Some(condition) => rows.take_where(condition, &self.plan, &self.reader).await?,
+                None => std::mem::take(&mut rows),
+            };
+            if taken.len() > 0 {
+                output.extend(self.act(action, taken).await?);
+            }
+        }
+        Ok(output)
+    }
+
+    async fn act(&self, action: &Action, rows: Rows) -> Result<Option<RecordBatch>> {
+        match action {
+            Action::Nothing => Ok(None),
+            Action::Fail => {
+                let key = show_key(&self.plan, &self.source_keys(&rows)?, 0);
+                bail!(Aborted, "whenMatchedFail: the table already has a row with the key {key}")
+            }
+            Action::Delete => {
+                self.claim(&rows)?;
+                self.effective.insert_all(rows.ordinals());
+                lock(&self.deleted).insert_all(rows.addresses());
+                Ok(None)
+            }
+            Action::Write(assignments) => {
+                self.claim(&rows)?;
+                if rows.addresses.is_some() { self.update(assignments, rows).await } else { self.insert(assignments, &rows).map(Some) }
+            }
+        }
+    }
+
+    fn source_keys(&self, rows: &Rows) -> Result<Vec<ArrayRef>> {
+        self.plan.source_keys.iter().map(|&position| rows.aligned(position)).collect()
+    }
+
+    fn claim(&self, rows: &Rows) -> Result<()> {
+        self.acting.insert_all(rows.ordinals());
+        if let Some(claimed) = self.claimed.as_ref().filter(|_| rows.source.is_some()) {
+            let mut claimed = lock(claimed);
+            for (row, address) in rows.addresses().iter().enumerate() {
+                if claimed.contains(*address) {
+                    return Err(duplicate_key(&self.plan, &self.source_keys(rows)?, row));
+                }
+                claimed.insert_all(&[*address]);
+            }
+        }
+        Ok(())
+    }
+
+    fn evaluate(&self, assignments: &[Assignment], rows: &Rows) -> Result<Values> {
+        let values = assignments.iter().map(|Assignment { column, value, conversion, .. }| {
+            let new = match value {
+                Value::Aligned(position) => rows.aligned(*position)?,
+                Value::Computed(sql) => conversion.apply(&sql.evaluate(rows.inputs(&self.plan, sql)?, rows.len())?)?,
+            };
+            let keeps_children = conversion.is_partial() && rows.addresses.is_some();
+            Ok((*column, if keeps_children { conversion.overlay(&new, &rows.old(*column)?)? } else { new }))
+        });
+        values.collect()
+    }
+
+    fn insert(&self, assignments: &[Assignment], rows: &Rows) -> Result<RecordBatch> {
+        let values = self.evaluate(assignments, rows)?;
+        let value = |column: usize| match values.get(&column) {
+            Some(value) => Arc::clone(value),
+            None => new_null_array(self.plan.layout.working[column].data_type(), rows.len()),
+        };
+        self.check_scope(rows, |column| Ok(value(column)))?;
+        self.effective.insert_all(rows.ordinals());
+        self.inserted.add(rows.len());
+        unnamed(self.plan.inserted().into_iter().map(value).collect(), rows.len())
+    }
+
+    async fn update(&self, assignments: &[Assignment], mut rows: Rows) -> Result<Option<RecordBatch>> {
+        rows.load(&self.reader, self.plan.read_by_update(assignments)).await?;
+        let values = self.evaluate(assignments, &rows)?;
+        let mut changed = BooleanBuffer::new_unset(rows.len());
+        for set in assignments.iter().filter(|set| self.plan.spec.skip_unchanged() && !set.is_same_key) {
+            changed = &changed | &differing(&values[&set.column], &rows.old(set.column)?)?;
+        }
+        rows.target.extend(values);
+        if self.plan.spec.skip_unchanged() {
+            rows = rows.filter(&BooleanArray::new(changed, None))?;
+        }
+        if rows.len() == 0 {
+            return Ok(None);
+        }
+        self.check_scope(&rows, |column| rows.old(column))?;
+        self.effective.insert_all(rows.ordinals());
+        lock(&self.updated).insert_all(rows.addresses());
+        let columns = self.plan.updated().into_iter().map(|column| rows.old(column));
+        let columns = std::iter::once(Ok(u64_column(rows.addresses().to_vec()))).chain(columns);
+        unnamed(columns.collect::<Result<_>>()?, rows.len()).map(Some)
+    }
+
+    /// `value` gives a column of the rows as they would be written.
+    fn check_scope(&self, rows: &Rows, value: impl Fn(usize) -> Result<ArrayRef>) -> Result<()> {
+        let Some(scope) = &self.plan.scope else { return Ok(()) };
+        let columns = target_columns(scope);
+        let inputs = columns.iter().map(|&column| value(column)).collect::<Result<Vec<_>>>()?;
+        if let Some(row) = (!scope.holds(inputs.clone(), rows.len())?.values()).set_indices().next() {
+            let values = columns.iter().zip(&inputs).map(|(&column, values)| {
+                format!(", with {} = {}", self.plan.layout.working[column].name(), crate::batch::show(values, row))
+            });
+            let key = self.source_keys(rows).map(|keys| format!(" for the key {}", show_key(&self.plan, &keys, row)));
+            bail!(InvalidInput, "the merge would write a row outside its scope{}{}", key.unwrap_or_default(), values.collect::<String>());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,120 @@
+//! Scans the target's keys, and drops the rows that cannot match before the join sees them.
+
+use std::sync::{Arc, Mutex};
+
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, UInt32Array};
+use arrow::compute::{filter_record_batch, take_arrays};
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::narrow::Piece;
+use super::summaries::{Summary, SummaryKey};
+use crate::batch::{BatchStream, lazily, u64_column, u64_values, unnamed};
+use crate::call::{Call, lock};
+use crate::error::Result;
+use crate::merge::keys::{HashFilter, ROW, canonical_columns, hash};
+use crate::merge::plan::{Plan, target_columns};
+use crate::table::{Table, TableReader, address};
+
+/// Pieces that one lane reads at once, so that it does not idle while a read is under way.
+const PIECES_AT_ONCE: usize = 2;
+
+/// Yields batches of keys for the live rows in scope. Lanes take pieces from one queue.
+pub(in crate::merge) struct TargetScan {
+    pub(in crate::merge) call: Arc<Call>,
+    pub(in crate::merge) table: Table,
+    pub(in crate::merge) plan: Arc<Plan>,
+    pub(in crate::merge) reader: Arc<TableReader>,
+    pub(in crate::merge) filter: Option<HashFilter>,
+    pub(in crate::merge) queue: Mutex<std::vec::IntoIter<Piece>>,
+}
+
+/// How far the scan of a piece has come.
+struct Position {
+    piece: Piece,
+    /// For each range, the rows in the ranges before it.
+    before: Vec<u64>,
+    rows_done: u64,
+    /// The hashes so far, if the piece is being summarized.
+    summary: Option<(SummaryKey, Vec<u64>)>,
+}
+
+impl Position {
+    fn offset(&self, row: u32) -> u32 {
+        let row = self.rows_done + u64::from(row);
+        let range = self.before.partition_point(|before| *before <= row) - 1;
+        (self.piece.ranges[range].start + row - self.before[range]) as u32
+    }
+}
+
+impl TargetScan {
+    pub(in crate::merge) fn lane(self: &Arc<Self>) -> BatchStream {
+        let (queued, scan) = (Arc::clone(self), Arc::clone(self));
+        let pieces = stream::iter(std::iter::from_fn(move || lock(&queued.queue).next()));
+        pieces.flat_map_unordered(PIECES_AT_ONCE, move |piece| lazily(Arc::clone(&scan).piece(piece))).boxed()
+    }
+
+    async fn piece(self: Arc<Self>, mut piece: Piece) -> Result<BatchStream> {
+        let batch_rows = self.reader.batch_rows(&self.plan.keys).max(self.call.settings.memory.batch() >> 8);
+        let batches = self.reader.scan(piece.fragment, piece.ranges.clone(), &self.plan.keys, batch_rows).await?;
+        let before = piece.ranges.iter().scan(0, |rows, range| Some(std::mem::replace(rows, *rows + range.end - range.start))).collect();
+        let summary = piece.summarize.take().map(|key| (key, Vec::with_capacity(piece.rows() as usize)));
+        let position = Position { piece, before, rows_done: 0, summary };
+        let keys = stream::try_unfold((self, batches, position), |(scan, mut batches, mut position)| async move {
+            while let Some(batch) = batches.try_next().await? {
+                if let Some(keys) = scan.sift(&batch, &mut position).await? {
+                    return Ok(Some((keys, (scan, batches, position))));
+                }
+            }
+            if let Some((key, hashes)) = position.summary {
+                scan.table.summaries().insert(key, Summary::new(&hashes));
+            }
+            Ok(None)
+        });
+        Ok(keys.boxed())
+    }
+
+    /// The cheapest test comes first, so that deletions and the scope are read for few rows.
+    async fn sift(&self, batch: &RecordBatch, position: &mut Position) -> Result<Option<RecordBatch>> {
+        let rows = batch.num_rows();
+        self.call.rows_scanned.add(rows);
+        let keys = canonical_columns(batch, &(0..batch.num_columns()).collect::<Vec<_>>());
+        let hashes = hash(&keys, rows)?;
+        if let Some((_, all)) = &mut position.summary {
+            all.extend_from_slice(&hashes);
+        }
+        let mut kept: Vec<u32> = match &self.filter {
+            Some(filter) => (0..).zip(&hashes).filter(|(_, hash)| filter.may_contain(**hash)).map(|(row, _)| row).collect(),
+            None => (0..rows as u32).collect(),
+        };
+        let fragment = position.piece.fragment;
+        if !kept.is_empty() {
+            let deleted = self.reader.deletions(fragment).await?;
+            if !deleted.is_empty() {
+                kept.retain(|row| !deleted.contains(position.offset(*row)));
+            }
+        }
+        let addresses = u64_column(kept.iter().map(|row| address(fragment, position.offset(*row))).collect::<Vec<_>>());
+        position.rows_done += rows as u64;
+        if kept.is_empty() {
+            return Ok(None);
+        }
+        let mut columns: Vec<ArrayRef> = [vec![u64_column(hashes)], keys].concat();
+        let count = kept.len();
+        if count < rows {
+            columns = take_arrays(&columns, &UInt32Array::from(kept), None)?;
+        }
+        columns.insert(ROW, addresses);
+        let keys = unnamed(columns, count)?;
+        Ok(Some(match in_scope(&self.plan, &self.reader, u64_values(&keys, ROW)).await? {
+            Some(inside) => filter_record_batch(&keys, &inside)?,
+            None => keys,
+        }))
+    }
+}
+
+/// Which of these rows lie in the merge's scope, if it has one.
+pub(in crate::merge) async fn in_scope(plan: &Plan, reader: &Arc<TableReader>, addresses: &[u64]) -> Result<Option<BooleanArray>> {
+    let Some(scope) = &plan.scope else { return Ok(None) };
+    let values = reader.fetch(addresses, &target_columns(scope)).await?;
+    scope.holds(values.columns().to_vec(), addresses.len()).map(Some)
+}

@@ -1,0 +1,152 @@
+//! A merge bound to the schemas of its table and its source, with its expressions compiled.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::spec::{MergeSpec, WriteMode};
+use crate::align::{Aligner, Conversion, Layout};
+use crate::error::{Result, bail};
+use crate::expr::{Column, Expression};
+
+pub(super) struct Clause {
+    pub(super) condition: Option<Expression>,
+    pub(super) action: Action,
+}
+
+pub(super) enum Action {
+    Write(Vec<Assignment>),
+    Delete,
+    Nothing,
+    Fail,
+}
+
+/// A new value for one of the table's columns.
+pub(super) struct Assignment {
+    pub(super) column: usize,
+    pub(super) value: Value,
+    pub(super) conversion: Arc<Conversion>,
+    /// A key set from the source's key, which equals it already.
+    pub(super) is_same_key: bool,
+}
+
+pub(super) enum Value {
+    /// A column of the aligned source, which is already converted.
+    Aligned(usize),
+    Computed(Expression),
+}
+
+/// Table columns are known by their position in the layout, and their lists ascend.
+pub(crate) struct Plan {
+    pub(super) spec: Arc<MergeSpec>,
+    pub(super) layout: Arc<Layout>,
+    pub(super) aligner: Arc<Aligner>,
+    /// For each source column that an expression reads, its position in aligned batches.
+    pub(super) aligned_at: Vec<Option<usize>>,
+    /// The table's key columns, in the caller's order.
+    pub(super) keys: Vec<usize>,
+    /// Positions in aligned batches.
+    pub(super) source_keys: Vec<usize>,
+    pub(super) latest_by: Vec<usize>,
+    pub(super) matched: Vec<Clause>,
+    pub(super) not_matched: Vec<Clause>,
+    pub(super) by_source: Vec<Clause>,
+    pub(super) scope: Option<Expression>,
+}
+
+impl Plan {
+    fn updates(&self) -> impl Iterator<Item = &Vec<Assignment>> {
+        assignments(&self.matched).chain(assignments(&self.by_source))
+    }
+
+    /// The columns that some update sets.
+    pub(super) fn updated(&self) -> Vec<usize> {
+        ascending(self.updates().flatten().map(|assignment| assignment.column))
+    }
+
+    /// Those of [`Self::updated`] whose values can differ afterwards.
+    pub(super) fn modified(&self) -> Vec<usize> {
+        ascending(self.updates().flatten().filter(|assignment| !assignment.is_same_key).map(|assignment| assignment.column))
+    }
+
+    /// The columns that no update sets, which a moved row must bring along.
+    pub(super) fn carried(&self) -> Vec<usize> {
+        let updated = self.updated();
+        (0..self.layout.working.len()).filter(|column| !updated.is_empty() && !updated.contains(column)).collect()
+    }
+
+    /// The columns that some insert sets.
+    pub(super) fn inserted(&self) -> Vec<usize> {
+        ascending(assignments(&self.not_matched).flatten().map(|assignment| assignment.column))
+    }
+
+    pub(super) fn scope_columns(&self) -> Vec<usize> {
+        ascending(self.scope.iter().flat_map(target_columns))
+    }
+
+    /// The old values that an update needs.
+    pub(super) fn read_by_update(&self, assignments: &[Assignment]) -> Vec<usize> {
+        let unset = self.updated().into_iter().filter(|column| assignments.iter().all(|set| set.column != *column));
+        let compared = self.spec.skip_unchanged();
+        let own = assignments.iter().filter(|set| set.conversion.is_partial() || (compared && !set.is_same_key));
+        let inputs = assignments.iter().flat_map(|set| match &set.value {
+            Value::Computed(expression) => target_columns(expression),
+            Value::Aligned(_) => vec![],
+        });
+        ascending(unset.chain(own.map(|set| set.column)).chain(inputs).chain(self.scope_columns()))
+    }
+
+    /// The old values that any clause may need.
+    pub(super) fn read_by_clauses(&self) -> Vec<usize> {
+        let conditions = self.matched.iter().chain(&self.by_source).flat_map(|clause| &clause.condition);
+        let updates = self.updates().flat_map(|assignments| self.read_by_update(assignments));
+        ascending(conditions.flat_map(target_columns).chain(updates).chain(self.scope_columns()))
+    }
+
+    /// Whether the merge writes each source row as it is, whatever the table holds. Then its files
+    /// stay right on any version in which no key is repeated. Returns the aligned column behind
+    /// each of the table's.
+    pub(super) fn as_plain_upsert(&self) -> Option<Vec<usize>> {
+        let clauses = &self.spec.clauses;
+        let plain = clauses.len() == 2
+            && clauses.iter().all(|clause| clause.stores_all() && clause.condition.is_none())
+            && self.carried().is_empty()
+            && self.read_by_clauses().is_empty()
+            && self.scope.is_none()
+            && !self.spec.skip_unchanged()
+            && self.spec.write_mode() != WriteMode::RewriteColumns
+            && !self.layout.dataset.manifest.uses_stable_row_ids();
+        let positions = self.updates().next().filter(|_| plain)?.iter().map(|set| match set.value {
+            Value::Aligned(position) => Some(position),
+            Value::Computed(_) => None,
+        });
+        positions.collect()
+    }
+
+    /// Reading a blob column gives descriptors, not values that can be written again.
+    pub(super) fn check_blobs(&self) -> Result<()> {
+        let in_place = self.spec.write_mode() == WriteMode::RewriteColumns && !self.modified().is_empty();
+        let rewritten = if in_place { self.modified() } else { self.carried() };
+        if let Some(column) = rewritten.into_iter().chain(self.read_by_clauses()).find(|&column| self.layout.has_blob(column)) {
+            bail!(
+                UnsupportedTable,
+                "the merge needs the old values of the blob column '{}', which it cannot carry over; supply the \
+                 column in the source and update it, or set writeMode to REWRITE_COLUMNS to update only other columns",
+                self.layout.working[column].name()
+            );
+        }
+        Ok(())
+    }
+}
+
+fn assignments(clauses: &[Clause]) -> impl Iterator<Item = &Vec<Assignment>> {
+    clauses.iter().filter_map(|clause| if let Action::Write(assignments) = &clause.action { Some(assignments) } else { None })
+}
+
+fn ascending(columns: impl Iterator<Item = usize>) -> Vec<usize> {
+    columns.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+pub(super) fn target_columns(expression: &Expression) -> Vec<usize> {
+    expression.columns.iter().filter_map(|column| if let Column::Target(position) = column { Some(*position) } else { None }).collect()
+}
+
