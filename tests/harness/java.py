@@ -1,0 +1,153 @@
+"""The Java API, reached through the driver in java/conformance."""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+
+BUILD = Path(__file__).parents[2] / "java/conformance/target"
+
+Call = str | Mapping[str, object]
+"""A builder's method: its name, or a map from the name to its arguments."""
+
+UPSERT: list[Call] = ["whenMatchedUpdateAll", "whenNotMatchedInsertAll"]
+ADD: list[Call] = [{"whenMatchedUpdate": {"v": "target.v + source.v"}}, "whenNotMatchedInsertAll"]
+
+
+class JavaError(Exception):
+    """An exception from Java. Its text is the whole stack trace, causes included."""
+
+    def __init__(self, kind: str, trace: str) -> None:
+        super().__init__(trace)
+        self.kind = kind
+
+
+@dataclass(frozen=True)
+class Source:
+    """A constant of Java's SourceKind, and the paths that it reads."""
+
+    kind: str
+    paths: Sequence[str | Path]
+
+
+def write_arrow(path: Path, rows: pa.Table, batch_rows: int = 8192) -> Path:
+    with pa.ipc.new_file(path, rows.schema) as writer:
+        writer.write_table(rows, max_chunksize=batch_rows)
+    return path
+
+
+class Java:
+    """One JVM, which serves one request at a time."""
+
+    def __init__(self, flags: Sequence[str] = (), launcher: Sequence[str] = ()) -> None:
+        dependencies = BUILD / "classpath.txt"
+        if not dependencies.exists():
+            raise FileNotFoundError(f"{dependencies} is missing: run `mvn test-compile` first")
+        self._scratch = tempfile.TemporaryDirectory(prefix="lance-merge-java-")
+        self.scratch = Path(self._scratch.name)
+        self.process = subprocess.Popen(
+            [
+                *launcher,
+                "java",
+                "--add-opens=java.base/java.nio=ALL-UNNAMED",
+                "--enable-native-access=ALL-UNNAMED",
+                "-XX:+UseSerialGC",
+                "-XX:TieredStopAtLevel=1",
+                "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+                f"-Djava.io.tmpdir={self.scratch}",
+                *flags,
+                f"--class-path={BUILD / 'test-classes'}:{dependencies.read_text()}",
+                "io.lancemerge.conformance.driver.Driver",
+            ],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.kill()
+        self.process.communicate()
+        self._scratch.cleanup()
+
+    def table(self, uri: str | Path, storage: Mapping[str, str] | None = None) -> "Table":
+        """A handle that opens the table at its first use and then keeps it open."""
+        return Table(self, str(uri), storage or {})
+
+    def request(self, op: str, paused: Callable[[], object] | None = None, **fields: object) -> Any:
+        reply = self._exchange(json.dumps({"op": op, **fields}, default=str))
+        if paused and "paused" in reply:
+            paused()
+            reply = self._exchange("")
+        if "error" in reply:
+            raise JavaError(reply["error"], reply["trace"])
+        return reply["result"]
+
+    def _exchange(self, line: str) -> Any:
+        assert self.process.stdin
+        assert self.process.stdout
+        print(line, file=self.process.stdin, flush=True)
+        reply = self.process.stdout.readline()
+        if not reply.endswith("\n"):
+            raise EOFError(f"the JVM ended with status {self.process.wait()}")
+        return json.loads(reply)
+
+
+@dataclass(frozen=True)
+class Table:
+    """A LanceTable. Results are dictionaries whose keys are the Java accessors' names."""
+
+    java: Java
+    uri: str
+    storage: Mapping[str, str]
+
+    def create(self, schema: pa.Schema) -> Self:
+        file = write_arrow(self.java.scratch / "schema.arrow", schema.empty_table())
+        self.request("create", file=file)
+        return self
+
+    def merge(
+        self,
+        source: Source | pa.Table,
+        calls: Sequence[Call] = UPSERT,
+        on: Sequence[str] = ("id",),
+        before_commit: Callable[[], object] | None = None,
+    ) -> Any:
+        return self.request(
+            "merge",
+            source=self._source(source),
+            calls=calls,
+            keys=on,
+            pauseAt="COMMIT" if before_commit else None,
+            paused=before_commit,
+        )
+
+    def explain(self, source: Source | pa.Table, calls: Sequence[Call] = UPSERT) -> Any:
+        return self.request("explain", source=self._source(source), calls=calls, keys=["id"])
+
+    def insert(self, source: Source | pa.Table, calls: Sequence[Call] = ()) -> Any:
+        return self.request("insert", source=self._source(source), calls=calls)
+
+    def scan(self, *calls: Call) -> pa.Table:
+        file = self.java.scratch / "scan.arrows"
+        self.request("scan", calls=calls, file=file)
+        return pa.ipc.open_stream(file.read_bytes()).read_all()
+
+    def call(self, call: Call) -> Any:
+        """Calls a method of the table itself, such as compact."""
+        return self.request("call", call=call)
+
+    def request(self, op: str, **fields: Any) -> Any:
+        return self.java.request(op, table=self.uri, storageOptions=self.storage, **fields)
+
+    def _source(self, source: Source | pa.Table) -> dict[str, object]:
+        if not isinstance(source, Source):
+            source = Source("LIST", [write_arrow(self.java.scratch / "source.arrow", source)])
+        return {"kind": source.kind, "paths": source.paths}

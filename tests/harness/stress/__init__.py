@@ -1,0 +1,1 @@
+"""Concurrent writers, crashes and long runs. docs/stress.md describes each scenario."""
