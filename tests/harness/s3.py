@@ -40,7 +40,7 @@ def storage_options() -> dict[str, str]:
 
 def put(url: str, body: bytes, *headers: str) -> int:
     """Sends a signed PUT and returns its status, or 0 if nothing answered."""
-    command = ["curl", "--silent", "--noproxy", "*", "--max-time", "5", "--request", "PUT"]
+    command = ["curl", "--silent", "--noproxy", "*", "--max-time", "30", "--request", "PUT"]
     command += ["--aws-sigv4", f"aws:amz:{REGION}:s3", "--user", f"{KEY}:{SECRET}"]
     for header in (*headers, "x-amz-content-sha256: UNSIGNED-PAYLOAD"):
         command += ["--header", header]
@@ -84,7 +84,6 @@ def _server(folder: Path) -> Iterator[str]:
         "ip": _LOOPBACK,
         "ip.bind": _LOOPBACK,
         "master.telemetry": "false",
-        "master.volumeSizeLimitMB": 256,
         "volume.max": 32,
         "volume.minFreeSpace": "100MiB",
         "filer.localSocket": folder / "filer.sock",
@@ -94,10 +93,12 @@ def _server(folder: Path) -> Iterator[str]:
         "s3.port.iceberg": 0,
     }
     command = [str(_install()), "server", *(f"-{name}={value}" for name, value in flags.items())]
+    # A new master waits 15 s before it adds a bucket's second volume, and writes wait with it.
+    environment = os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
     log = folder / "server.log"
     with (
         log.open("w") as output,
-        subprocess.Popen(command, cwd=folder, stdout=output, stderr=output) as process,
+        subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output) as process,
     ):
         try:
             endpoint = f"http://{_LOOPBACK}:{ports['s3.port']}"

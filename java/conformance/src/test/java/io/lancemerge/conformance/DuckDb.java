@@ -28,6 +28,8 @@ public final class DuckDb implements AutoCloseable {
     settings.setProperty("threads", "1");
     settings.setProperty("autoinstall_known_extensions", "false");
     connection = (DuckDBConnection) DriverManager.getConnection("jdbc:duckdb:", settings);
+    // On tables this small, optimizing a query takes longer than running it.
+    execute("PRAGMA disable_optimizer");
   }
 
   /** Runs statements for their effect. */

@@ -80,6 +80,7 @@ public final class CaseRunner {
     } else {
       Object result = engine.run(path.toString(), table, step);
       checkCounts(result, step);
+      checkBytes(result, step, files);
       version += commits(step) ? 1 : 0;
       assertThat(Calls.invoke(result, "version")).as("the result's version").isEqualTo(version);
     }
@@ -128,6 +129,20 @@ public final class CaseRunner {
           .as("%s", result)
           .isEqualTo((long) step.source().all().size());
     }
+  }
+
+  private void checkBytes(Object result, Step step, List<Path> before) throws IOException {
+    if (step.meanwhile() != null) {
+      return;
+    }
+    List<Path> written =
+        Folders.files(path).stream()
+            .filter(file -> file.getParent().endsWith("data") && !before.contains(file))
+            .toList();
+    assertThat(Calls.invoke(result, "numFilesWritten")).isEqualTo((long) written.size());
+    assertThat(Calls.invoke(result, "bytesWritten"))
+        .as("bytesWritten")
+        .isEqualTo(written.stream().mapToLong(file -> file.toFile().length()).sum());
   }
 
   private void checkTable(Map<String, Rows> queries) {

@@ -19,6 +19,7 @@ import java.nio.file.Path;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import org.apache.arrow.vector.types.pojo.Field;
 
@@ -155,9 +156,23 @@ final class Scenario {
     merge.tuning().forEach((name, on) -> System.setProperty(property(name), on.toString()));
     try {
       note("merges", true);
+      if (dice.percent(20)) {
+        checkSpeedUps(builder.explain(source), merge);
+      }
       return dryRun ? builder.dryRun(source) : builder.execute(source);
     } finally {
       RandomMerges.SPEED_UPS.forEach(name -> System.clearProperty(property(name)));
+    }
+  }
+
+  private void checkSpeedUps(String plan, Merge merge) {
+    String used = plan.lines().filter(line -> line.contains("speed-ups:")).findAny().orElseThrow();
+    for (String name : RandomMerges.SPEED_UPS) {
+      boolean shown = used.replace(" ", "").contains(name.toLowerCase(Locale.ROOT));
+      assertThat(shown && !merge.tuning().getOrDefault(name, true))
+          .as("%s is forced off, in %s", name, used)
+          .isFalse();
+      note("sampled plans with " + name, shown);
     }
   }
 
