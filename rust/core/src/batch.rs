@@ -48,9 +48,20 @@ pub(crate) fn array_bytes(array: &dyn Array) -> usize {
             let list = array.as_list::<i64>();
             rows * 8 + child(list.values(), span(list.value_offsets()))
         }
-        DataType::Map(..) => rows * 4 + child(array.as_map().entries(), span(array.as_map().value_offsets())),
+        DataType::Map(..) => {
+            rows * 4
+                + child(
+                    array.as_map().entries(),
+                    span(array.as_map().value_offsets()),
+                )
+        }
         DataType::FixedSizeList(..) => array_bytes(array.as_fixed_size_list().values()),
-        DataType::Struct(_) => array.as_struct().columns().iter().map(|c| array_bytes(c)).sum(),
+        DataType::Struct(_) => array
+            .as_struct()
+            .columns()
+            .iter()
+            .map(|c| array_bytes(c))
+            .sum(),
         DataType::Dictionary(..) => {
             let values = array.as_any_dictionary().values();
             rows * array_bytes(values).div_ceil(values.len().max(1))
@@ -60,47 +71,80 @@ pub(crate) fn array_bytes(array: &dyn Array) -> usize {
 }
 
 pub(crate) fn batch_bytes(batch: &RecordBatch) -> usize {
-    batch.columns().iter().map(|column| array_bytes(column)).sum()
+    batch
+        .columns()
+        .iter()
+        .map(|column| array_bytes(column))
+        .sum()
 }
 
 /// Slices a batch into pieces of at most `bytes` and [`BATCH_ROWS`], or of one row.
 pub(crate) fn split(batch: RecordBatch, bytes: usize) -> Vec<RecordBatch> {
     let rows = batch.num_rows();
-    let pieces = batch_bytes(&batch).div_ceil(bytes.max(1)).max(rows.div_ceil(BATCH_ROWS)).min(rows);
+    let pieces = batch_bytes(&batch)
+        .div_ceil(bytes.max(1))
+        .max(rows.div_ceil(BATCH_ROWS))
+        .min(rows);
     if pieces <= 1 {
         return if rows == 0 { vec![] } else { vec![batch] };
     }
     let edge = |piece: usize| (rows as u128 * piece as u128 / pieces as u128) as usize;
-    (0..pieces).flat_map(|i| split(batch.slice(edge(i), edge(i + 1) - edge(i)), bytes)).collect()
+    (0..pieces)
+        .flat_map(|i| split(batch.slice(edge(i), edge(i + 1) - edge(i)), bytes))
+        .collect()
 }
 
 /// How many rows of these batches fit in `bytes`, going by the batch with the widest rows.
-pub(crate) fn rows_within<'a>(batches: impl IntoIterator<Item = &'a RecordBatch>, bytes: usize) -> usize {
-    let widths = batches.into_iter().map(|batch| batch_bytes(batch) / batch.num_rows().max(1));
+pub(crate) fn rows_within<'a>(
+    batches: impl IntoIterator<Item = &'a RecordBatch>,
+    bytes: usize,
+) -> usize {
+    let widths = batches
+        .into_iter()
+        .map(|batch| batch_bytes(batch) / batch.num_rows().max(1));
     (bytes / widths.max().unwrap_or(1).max(1)).clamp(1, BATCH_ROWS)
 }
 
 /// Picks `(batch, row)` pairs from batches with one schema. There must be at least one batch.
 pub(crate) fn gather(batches: &[RecordBatch], picks: &[(usize, usize)]) -> Result<RecordBatch> {
     let columns = (0..batches[0].num_columns()).map(|column| {
-        let parts: Vec<_> = batches.iter().map(|batch| batch.column(column).as_ref()).collect();
+        let parts: Vec<_> = batches
+            .iter()
+            .map(|batch| batch.column(column).as_ref())
+            .collect();
         interleave(&parts, picks)
     });
-    with_schema(batches[0].schema(), columns.collect::<Result<_, _>>()?, picks.len())
+    with_schema(
+        batches[0].schema(),
+        columns.collect::<Result<_, _>>()?,
+        picks.len(),
+    )
 }
 
-pub(crate) fn with_schema(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+pub(crate) fn with_schema(
+    schema: SchemaRef,
+    columns: Vec<ArrayRef>,
+    rows: usize,
+) -> Result<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
-    Ok(RecordBatch::try_new_with_options(schema, columns, &options)?)
+    Ok(RecordBatch::try_new_with_options(
+        schema, columns, &options,
+    )?)
 }
 
 /// A batch of working values, whose columns are known by position.
 pub(crate) fn unnamed(columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
-    with_schema(unnamed_schema(columns.iter().map(|column| column.data_type())), columns, rows)
+    with_schema(
+        unnamed_schema(columns.iter().map(|column| column.data_type())),
+        columns,
+        rows,
+    )
 }
 
 pub(crate) fn unnamed_schema<'a>(types: impl Iterator<Item = &'a DataType>) -> SchemaRef {
-    let fields = types.enumerate().map(|(i, kind)| Field::new(format!("c{i}"), kind.clone(), true));
+    let fields = types
+        .enumerate()
+        .map(|(i, kind)| Field::new(format!("c{i}"), kind.clone(), true));
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
@@ -126,7 +170,11 @@ pub(crate) fn show(array: &dyn Array, row: usize) -> String {
 }
 
 /// Cuts a sequence into at most `parts` runs of about equal weight, keeping its order.
-pub(crate) fn even_runs<T>(items: Vec<T>, parts: usize, weight: impl Fn(&T) -> usize) -> Vec<Vec<T>> {
+pub(crate) fn even_runs<T>(
+    items: Vec<T>,
+    parts: usize,
+    weight: impl Fn(&T) -> usize,
+) -> Vec<Vec<T>> {
     let total: u128 = items.iter().map(|item| weight(item).max(1) as u128).sum();
     let mut runs: Vec<Vec<T>> = (0..parts).map(|_| Vec::new()).collect();
     let mut before = 0;
@@ -140,7 +188,9 @@ pub(crate) fn even_runs<T>(items: Vec<T>, parts: usize, weight: impl Fn(&T) -> u
 }
 
 /// A stream that does nothing until it is first polled.
-pub(crate) fn lazily(open: impl Future<Output = Result<BatchStream>> + Send + 'static) -> BatchStream {
+pub(crate) fn lazily(
+    open: impl Future<Output = Result<BatchStream>> + Send + 'static,
+) -> BatchStream {
     stream::once(open).try_flatten().boxed()
 }
 
@@ -150,7 +200,10 @@ pub(crate) fn stream_of(batches: Vec<RecordBatch>) -> BatchStream {
 
 /// Cuts batches that are over `bytes`, and drops empty ones.
 pub(crate) fn capped(input: BatchStream, bytes: usize) -> BatchStream {
-    input.map_ok(move |batch| stream_of(split(batch, bytes))).try_flatten().boxed()
+    input
+        .map_ok(move |batch| stream_of(split(batch, bytes)))
+        .try_flatten()
+        .boxed()
 }
 
 /// Joins tiny batches, whose overhead would outweigh their rows.
@@ -159,7 +212,9 @@ pub(crate) fn coalesced(input: BatchStream, bytes: usize) -> BatchStream {
     let joined = stream::try_unfold(input.fuse(), move |mut input| async move {
         let (mut held, mut rows, mut size) = (Vec::new(), 0, 0);
         while rows < ENOUGH_ROWS && size <= bytes / 4 {
-            let Some(batch) = input.try_next().await? else { break };
+            let Some(batch) = input.try_next().await? else {
+                break;
+            };
             (rows, size) = (rows + batch.num_rows(), size + batch_bytes(&batch));
             held.push(batch);
         }
@@ -184,7 +239,10 @@ pub(crate) struct Cursor {
 
 impl Cursor {
     pub(crate) fn new(input: BatchStream) -> Self {
-        Self { input: input.fuse(), rest: None }
+        Self {
+            input: input.fuse(),
+            rest: None,
+        }
     }
 
     /// The next rows whose key is below `end`, if there are any.
@@ -192,8 +250,13 @@ impl Cursor {
         if self.rest.is_none() {
             self.rest = self.input.try_next().await?;
         }
-        let Some(batch) = self.rest.take() else { return Ok(None) };
-        let (rows, below) = (batch.num_rows(), u64_values(&batch, 0).partition_point(|key| *key < end));
+        let Some(batch) = self.rest.take() else {
+            return Ok(None);
+        };
+        let (rows, below) = (
+            batch.num_rows(),
+            u64_values(&batch, 0).partition_point(|key| *key < end),
+        );
         self.rest = (below < rows).then(|| batch.slice(below, rows - below));
         Ok((below > 0).then(|| batch.slice(0, below)))
     }

@@ -79,7 +79,13 @@ impl Call {
         cancel: &CancellationToken,
         work: impl FnOnce(Arc<Call>) -> BoxFuture<'static, Result<T>>,
     ) -> Result<T> {
-        let phases = [Phase::Read, Phase::Match, Phase::Decide, Phase::Write, Phase::Commit];
+        let phases = [
+            Phase::Read,
+            Phase::Match,
+            Phase::Decide,
+            Phase::Write,
+            Phase::Commit,
+        ];
         let call = Arc::new(Self {
             spill: SpillSpace::new(settings.temp_directory.clone()),
             settings,
@@ -113,7 +119,10 @@ impl Call {
     }
 
     /// Abandons `work` when the call stops.
-    pub(crate) async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub(crate) async fn unless_stopped<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         until(self.stop.clone(), work).await
     }
 
@@ -159,11 +168,17 @@ impl Call {
     pub(crate) async fn enter(&self, phase: Phase) -> Result<()> {
         lock(&self.clock).switch_to(phase);
         self.unless_stopped(self.report().map(Ok)).await?;
-        if self.stop.is_cancelled() { Err(Error::cancelled()) } else { Ok(()) }
+        if self.stop.is_cancelled() {
+            Err(Error::cancelled())
+        } else {
+            Ok(())
+        }
     }
 
     async fn report(&self) {
-        let Some(listener) = &self.listener else { return };
+        let Some(listener) = &self.listener else {
+            return;
+        };
         let progress = {
             let clock = lock(&self.clock);
             Progress {
@@ -180,15 +195,16 @@ impl Call {
     fn start_ticker(self: &Arc<Self>) {
         if self.listener.is_some() {
             let call = Arc::clone(self);
-            self.tasks.spawn(self.stop.clone().run_until_cancelled_owned(async move {
-                loop {
-                    tokio::time::sleep(PROGRESS_INTERVAL).await;
-                    // The commit's one report comes before the call takes its turn to commit.
-                    if lock(&call.clock).phase != Phase::Commit {
-                        call.report().await;
+            self.tasks
+                .spawn(self.stop.clone().run_until_cancelled_owned(async move {
+                    loop {
+                        tokio::time::sleep(PROGRESS_INTERVAL).await;
+                        // The commit's one report comes before the call takes its turn to commit.
+                        if lock(&call.clock).phase != Phase::Commit {
+                            call.report().await;
+                        }
                     }
-                }
-            }));
+                }));
         }
     }
 

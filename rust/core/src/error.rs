@@ -5,13 +5,13 @@ use std::fmt;
 
 use arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The result of every fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong. Nothing was committed, except possibly after `CommitStateUnknown`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -67,7 +67,10 @@ impl Error {
     /// Makes an error. A source may return one, inside `DataFusionError::External`, to choose the
     /// kind of its failure.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self {
+            kind,
+            message: message.into(),
+        }
     }
 
     /// What went wrong.
@@ -78,7 +81,7 @@ impl Error {
     /// Describes a library's error, unless it only wraps one of ours.
     pub(crate) fn caused_by(kind: ErrorKind, cause: &(dyn StdError + 'static)) -> Self {
         let mut message = without_locations(&cause.to_string());
-        for link in std::iter::successors(Some(cause), |link| link.source()) {
+        for link in std::iter::successors(Some(cause), |&link| link.source()) {
             if let Some(ours) = link.downcast_ref::<Self>() {
                 return ours.clone();
             }
@@ -87,8 +90,14 @@ impl Error {
                 message = format!("{message}: {text}");
             }
         }
-        if ["No space left on device", "Disk quota exceeded"].iter().any(|s| message.contains(s)) {
-            return error!(ResourceLimit, "the disk is full; free some space and run again: {message}");
+        if ["No space left on device", "Disk quota exceeded"]
+            .iter()
+            .any(|s| message.contains(s))
+        {
+            return error!(
+                ResourceLimit,
+                "the disk is full; free some space and run again: {message}"
+            );
         }
         Self::new(kind, message)
     }
@@ -113,7 +122,10 @@ fn without_locations(message: &str) -> String {
         if tail.len() == after.len() {
             kept.push_str(&rest[..rest.len() - after.len()]);
         } else {
-            let start = rest[..at].rfind(", ").or_else(|| rest[..at].rfind(' ')).unwrap_or(0);
+            let start = rest[..at]
+                .rfind(", ")
+                .or_else(|| rest[..at].rfind(' '))
+                .unwrap_or(0);
             kept.push_str(&rest[..start]);
         }
         rest = tail;
@@ -154,7 +166,9 @@ impl From<std::io::Error> for Error {
 impl From<ArrowError> for Error {
     fn from(cause: ArrowError) -> Self {
         let kind = match cause {
-            ArrowError::OffsetOverflowError(_) | ArrowError::MemoryError(_) => ErrorKind::ResourceLimit,
+            ArrowError::OffsetOverflowError(_) | ArrowError::MemoryError(_) => {
+                ErrorKind::ResourceLimit
+            }
             _ => ErrorKind::Internal,
         };
         Self::caused_by(kind, &cause)

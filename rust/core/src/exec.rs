@@ -7,11 +7,15 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
 use datafusion::error::{DataFusionError, Result as PlanResult};
-use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder, TaskContext};
+use datafusion::execution::{
+    SendableRecordBatchStream, SessionState, SessionStateBuilder, TaskContext,
+};
 use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
+};
 use datafusion::prelude::SessionConfig;
 use futures::TryStreamExt;
 
@@ -23,15 +27,29 @@ pub(crate) static SESSION: LazyLock<SessionState> = LazyLock::new(|| {
     let options = config.options_mut();
     options.execution.time_zone = Some("+00:00".to_string());
     options.sql_parser.map_string_types_to_utf8view = false;
-    SessionStateBuilder::new().with_config(config).with_default_features().build()
+    SessionStateBuilder::new()
+        .with_config(config)
+        .with_default_features()
+        .build()
 });
 
-pub(crate) fn statistics(schema: &SchemaRef, rows: Precision<usize>, bytes: Precision<usize>) -> Statistics {
-    Statistics { num_rows: rows, total_byte_size: bytes, ..Statistics::new_unknown(schema) }
+pub(crate) fn statistics(
+    schema: &SchemaRef,
+    rows: Precision<usize>,
+    bytes: Precision<usize>,
+) -> Statistics {
+    Statistics {
+        num_rows: rows,
+        total_byte_size: bytes,
+        ..Statistics::new_unknown(schema)
+    }
 }
 
 pub(crate) fn to_datafusion(schema: SchemaRef, stream: BatchStream) -> SendableRecordBatchStream {
-    Box::pin(RecordBatchStreamAdapter::new(schema, stream.map_err(DataFusionError::from)))
+    Box::pin(RecordBatchStreamAdapter::new(
+        schema,
+        stream.map_err(DataFusionError::from),
+    ))
 }
 
 /// A plan without children, whose partitions come from a function.
@@ -67,7 +85,11 @@ impl LeafExec {
 impl fmt::Debug for LeafExec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let partitions = self.properties.partitioning.partition_count();
-        write!(f, "{}: partitions={partitions}, rows={}", self.name, self.statistics.num_rows)
+        write!(
+            f,
+            "{}: partitions={partitions}, rows={}",
+            self.name, self.statistics.num_rows
+        )
     }
 }
 
@@ -90,11 +112,18 @@ impl ExecutionPlan for LeafExec {
         vec![]
     }
 
-    fn with_new_children(self: Arc<Self>, _: Vec<Arc<dyn ExecutionPlan>>) -> PlanResult<Arc<dyn ExecutionPlan>> {
+    fn with_new_children(
+        self: Arc<Self>,
+        _: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> PlanResult<Arc<dyn ExecutionPlan>> {
         Ok(self)
     }
 
-    fn execute(&self, partition: usize, _: Arc<TaskContext>) -> PlanResult<SendableRecordBatchStream> {
+    fn execute(
+        &self,
+        partition: usize,
+        _: Arc<TaskContext>,
+    ) -> PlanResult<SendableRecordBatchStream> {
         Ok(to_datafusion(self.schema(), (self.open)(partition)))
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::Fields;
 use async_trait::async_trait;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use lance::Dataset;
@@ -11,7 +12,7 @@ use crate::align::{Aligner, Layout, names};
 use crate::call::Call;
 use crate::commit::{self, Changes, Draft, Job};
 use crate::error::{Result, bail};
-use crate::options::{WriteOptions, write_option_setters};
+use crate::options::{Extras, WriteOptions, write_option_setters};
 use crate::report::{Phase, ProgressListener, RowCounts, WriteResult};
 use crate::source::{LazyInput, Source};
 use crate::table::Table;
@@ -30,21 +31,41 @@ pub struct InsertBuilder {
 
 impl InsertBuilder {
     pub(crate) fn new(table: Table) -> Self {
-        Self { table, options: WriteOptions::default(), listener: None, cancel: CancellationToken::new(), overwrite: false }
+        Self {
+            table,
+            options: WriteOptions::default(),
+            listener: None,
+            cancel: CancellationToken::new(),
+            overwrite: false,
+        }
     }
 
     /// Replaces all the table's rows. Its schema, indices and markers stay.
     pub fn overwrite(self) -> Self {
-        Self { overwrite: true, ..self }
+        Self {
+            overwrite: true,
+            ..self
+        }
     }
 
     write_option_setters!();
 
     /// Runs on any source.
     pub async fn execute_source(self, source: Source) -> Result<WriteResult> {
-        let Self { table, options, listener, cancel, overwrite } = self;
+        let Self {
+            table,
+            options,
+            listener,
+            cancel,
+            overwrite,
+        } = self;
         Call::run(options.settings()?, listener, &cancel, move |call| {
-            let job = Insert { call: Arc::clone(&call), table: table.clone(), input: LazyInput::new(source, false), overwrite };
+            let job = Insert {
+                call: Arc::clone(&call),
+                table: table.clone(),
+                input: LazyInput::new(source, false),
+                overwrite,
+            };
             async move { commit::run(&call, &table, job).await }.boxed()
         })
         .await
@@ -60,24 +81,21 @@ pub(crate) struct Insert {
 
 #[async_trait]
 impl Job for Insert {
-    const READS_TABLE: bool = false;
     type Evidence = ();
+
+    fn reads_table(&self) -> bool {
+        false
+    }
 
     async fn attempt(&mut self, base: &Arc<Dataset>) -> Result<(Draft, ())> {
         let call = &self.call;
         let input = self.input.get(call, &self.table).await?;
         let schema = input.schema();
-        let layout = Arc::new(Layout::new(Arc::clone(base)).admit(schema.fields(), call.settings.extras)?);
-        let (mut aligner, mut columns) = (Aligner::default(), Vec::new());
-        for (column, bound) in names::bind(&layout.working, schema.fields())?.into_iter().enumerate() {
-            if let Some(bound) = bound {
-                aligner.add(schema.fields(), bound, &layout.working[column])?;
-                columns.push(column);
-            }
-        }
-        if columns.is_empty() && input.has_schema {
-            bail!(InvalidInput, "the source has none of the table's columns");
-        }
+        let (layout, aligner, columns) = bind(
+            base,
+            input.has_schema.then(|| schema.fields()),
+            call.settings.extras,
+        )?;
         call.start_reading(input.row_count().await?);
         call.enter(Phase::Read).await?;
         call.enter(Phase::Write).await?;
@@ -88,28 +106,79 @@ impl Job for Insert {
             dry_run: false,
             keeps_row_ids: false,
         };
-        let lanes = input.lanes(call, &Arc::new(aligner)).await?.into_iter().map(|lane| {
-            let call = Arc::clone(call);
-            let batches = lane.map_ok(move |aligned| {
-                call.rows_read.add(aligned.batch.num_rows());
-                aligned.batch
+        let lanes = input
+            .lanes(call, &Arc::new(aligner))
+            .await?
+            .into_iter()
+            .map(|lane| {
+                let call = Arc::clone(call);
+                let batches = lane.map_ok(move |aligned| {
+                    call.rows_read.add(aligned.batch.num_rows());
+                    aligned.batch
+                });
+                writer.widen(batches.boxed(), columns.clone())
             });
-            writer.widen(batches.boxed(), columns.clone())
-        });
         let new_fragments = writer.finish(writer.start(lanes.collect()).await?).await?;
         call.end_reading();
-        let rows = RowCounts { source: call.rows_read.get(), inserted: call.rows_read.get(), ..RowCounts::default() };
-        let changes = Changes { new_fragments, overwrite: self.overwrite, ..Changes::default() };
-        Ok((Draft { layout, changes, rows, dry_run: false }, ()))
+        let rows = RowCounts {
+            source: call.rows_read.get(),
+            inserted: call.rows_read.get(),
+            ..RowCounts::default()
+        };
+        let changes = Changes {
+            new_fragments,
+            overwrite: self.overwrite,
+            ..Changes::default()
+        };
+        Ok((
+            Draft {
+                layout,
+                changes,
+                rows,
+                dry_run: false,
+            },
+            (),
+        ))
     }
 
-    async fn repair(&mut self, draft: &mut Draft, _: &mut (), base: &Dataset, later: &Arc<Dataset>) -> Result<bool> {
+    async fn repair(
+        &mut self,
+        draft: &mut Draft,
+        _: &mut (),
+        base: &Dataset,
+        later: &Arc<Dataset>,
+    ) -> Result<bool> {
         Ok(still_fits(draft, base, later))
     }
 
     fn check_replayable(&self) -> Result<()> {
         self.input.check_replayable()
     }
+}
+
+/// The table with the source's columns admitted, and the table column that each aligned one fills.
+/// Without a `source` schema the source has no rows.
+pub(crate) fn bind(
+    base: &Arc<Dataset>,
+    source: Option<&Fields>,
+    extras: Extras,
+) -> Result<(Arc<Layout>, Aligner, Vec<usize>)> {
+    let fields = source.cloned().unwrap_or_default();
+    let layout = Layout::new(Arc::clone(base)).admit(&fields, extras)?;
+    let (mut aligner, mut columns) = (Aligner::default(), Vec::new());
+    for (column, bound) in names::bind(&layout.working, &fields)?
+        .into_iter()
+        .enumerate()
+    {
+        if let Some(bound) = bound {
+            aligner.add(&fields, bound, &layout.working[column])?;
+            columns.push(column);
+        }
+    }
+    if columns.is_empty() && source.is_some() {
+        bail!(InvalidInput, "the source has none of the table's columns");
+    }
+    Ok((Arc::new(layout), aligner, columns))
 }
 
 /// Whether new fragments fit a later version: it has the same columns, or more that are nullable.

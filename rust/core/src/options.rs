@@ -64,18 +64,34 @@ impl WriteOptions {
         let cores = std::thread::available_parallelism().map_or(1, usize::from) as i64;
         let limit = at_least("memoryLimit", self.memory_limit, MIN_MEMORY, 1 << 30)?;
         let limit = usize::try_from(limit).unwrap_or(usize::MAX);
-        let asked = at_least("parallelism", self.parallelism, 1, cores)?.min(MAX_PARALLELISM as u64);
+        let asked =
+            at_least("parallelism", self.parallelism, 1, cores)?.min(MAX_PARALLELISM as u64);
         // Each lane holds a few batches, so a small limit also means few lanes.
         let parallelism = (asked as usize).min((limit >> 23).max(4));
-        if let Some(folder) = self.temp_directory.as_ref().filter(|folder| !folder.is_dir()) {
-            bail!(InvalidInput, "tempDirectory {} is not a folder", folder.display());
+        if let Some(folder) = self
+            .temp_directory
+            .as_ref()
+            .filter(|folder| !folder.is_dir())
+        {
+            bail!(
+                InvalidInput,
+                "tempDirectory {} is not a folder",
+                folder.display()
+            );
         }
-        if self.idempotent.as_ref().is_some_and(|marker| marker.app_id.is_empty()) {
+        if self
+            .idempotent
+            .as_ref()
+            .is_some_and(|marker| marker.app_id.is_empty())
+        {
             bail!(InvalidInput, "the appId of idempotent must not be empty");
         }
         let extras = match (self.evolve_schema, self.ignore_extra_columns) {
             (Some(true), Some(true)) => {
-                bail!(InvalidInput, "evolveSchema and ignoreExtraColumns contradict each other; set one")
+                bail!(
+                    InvalidInput,
+                    "evolveSchema and ignoreExtraColumns contradict each other; set one"
+                )
             }
             (Some(true), _) => Extras::Add,
             (_, Some(true)) => Extras::Ignore,
@@ -87,8 +103,14 @@ impl WriteOptions {
             conflict_retries: at_least("conflictRetries", self.conflict_retries, 0, 10)?,
             retry_timeout: Duration::from_millis(timeout),
             parallelism,
-            memory: Memory { limit, lanes: parallelism },
-            temp_directory: self.temp_directory.clone().unwrap_or_else(std::env::temp_dir),
+            memory: Memory {
+                limit,
+                lanes: parallelism,
+            },
+            temp_directory: self
+                .temp_directory
+                .clone()
+                .unwrap_or_else(std::env::temp_dir),
             max_rows_per_file: file_rows.min(i32::MAX as u64) as usize,
             extras,
             marker: self.idempotent.clone(),
@@ -100,7 +122,10 @@ impl WriteOptions {
 pub(crate) fn at_least(name: &str, value: Option<i64>, least: i64, default: i64) -> Result<u64> {
     let value = value.unwrap_or(default);
     if value < least {
-        bail!(InvalidInput, "{name} must be at least {least}, but is {value}");
+        bail!(
+            InvalidInput,
+            "{name} must be at least {least}, but is {value}"
+        );
     }
     Ok(value as u64)
 }
@@ -170,7 +195,8 @@ macro_rules! write_option_setters {
 
         /// How long to keep trying, from the first conflict. The default is 30 seconds.
         pub fn retry_timeout(mut self, timeout: std::time::Duration) -> Self {
-            self.options.retry_timeout_millis = Some(timeout.as_millis().try_into().unwrap_or(i64::MAX));
+            self.options.retry_timeout_millis =
+                Some(timeout.as_millis().try_into().unwrap_or(i64::MAX));
             self
         }
 
@@ -212,7 +238,10 @@ macro_rules! write_option_setters {
 
         /// Writes nothing if the table has committed this or a greater version for `app_id`.
         pub fn idempotent(mut self, app_id: impl Into<String>, version: i64) -> Self {
-            self.options.idempotent = Some($crate::options::Marker { app_id: app_id.into(), version });
+            self.options.idempotent = Some($crate::options::Marker {
+                app_id: app_id.into(),
+                version,
+            });
             self
         }
 
@@ -249,7 +278,8 @@ macro_rules! write_option_setters {
             self,
             provider: std::sync::Arc<dyn datafusion::catalog::TableProvider>,
         ) -> $crate::Result<$crate::WriteResult> {
-            self.execute_source($crate::Source::provider(provider)).await
+            self.execute_source($crate::Source::provider(provider))
+                .await
         }
     };
 }

@@ -45,7 +45,9 @@ impl Conversion {
     }
 
     fn at(path: String, from: &Field, to: &Field, strictness: Strictness) -> Result<Self> {
-        let child = |from: &Field, to: &Field| Self::at(format!("{path}.{}", to.name()), from, to, strictness);
+        let child = |from: &Field, to: &Field| {
+            Self::at(format!("{path}.{}", to.name()), from, to, strictness)
+        };
         let (source, target) = (unpacked(from.data_type()), to.data_type());
         let step = match (source, target) {
             _ if is_json_field(to) && is_text(source) => Step::ParseJson,
@@ -53,29 +55,55 @@ impl Conversion {
             _ if is_json_field(to) != is_json_field(from) => Step::Impossible,
             _ if source == target => Step::Same,
             (DataType::Struct(given), DataType::Struct(wanted)) => {
-                let bound = bind(wanted, given).map_err(|error| error.during(format!("in column '{path}'")))?;
+                let bound = bind(wanted, given)
+                    .map_err(|error| error.during(format!("in column '{path}'")))?;
                 let steps = bound.into_iter().zip(wanted).map(|(position, field)| {
-                    position.map(|position| Ok((position, child(&given[position], field)?))).transpose()
+                    position
+                        .map(|position| Ok((position, child(&given[position], field)?)))
+                        .transpose()
                 });
                 Step::Children(steps.collect::<Result<_>>()?)
             }
             (DataType::Map(given, _), DataType::Map(wanted, _)) => {
-                let pairs = children(given.data_type()).into_iter().zip(children(wanted.data_type())).enumerate();
-                let steps = pairs.map(|(position, (from, to))| Ok(Some((position, child(&from, &to)?))));
+                let pairs = children(given.data_type())
+                    .into_iter()
+                    .zip(children(wanted.data_type()))
+                    .enumerate();
+                let steps =
+                    pairs.map(|(position, (from, to))| Ok(Some((position, child(&from, &to)?))));
                 let step = Step::Children(steps.collect::<Result<_>>()?);
-                let entries = Self { path: path.clone(), from: type_name(given), to: wanted.as_ref().clone(), packed: false, step };
+                let entries = Self {
+                    path: path.clone(),
+                    from: type_name(given),
+                    to: wanted.as_ref().clone(),
+                    packed: false,
+                    step,
+                };
                 Step::Items(Box::new(entries))
             }
-            (_, DataType::Struct(parts)) if is_bytes(source) && to.extension_type_name() == Some("lance.blob.v2") => {
+            (_, DataType::Struct(parts))
+                if is_bytes(source) && to.extension_type_name() == Some("lance.blob.v2") =>
+            {
                 Step::Blob(Box::new(child(from, &parts[0])?))
             }
             _ => match (list_item(source), list_item(target)) {
-                (Some(given), Some(wanted)) => Step::Items(Box::new(Self::at(format!("{path}[]"), given, wanted, strictness)?)),
+                (Some(given), Some(wanted)) => Step::Items(Box::new(Self::at(
+                    format!("{path}[]"),
+                    given,
+                    wanted,
+                    strictness,
+                )?)),
                 _ if can_cast(source, target, strictness) => Step::Cast(strictness),
                 _ => Step::Impossible,
             },
         };
-        Ok(Self { path, from: type_name(from), to: to.clone(), packed: source != from.data_type(), step })
+        Ok(Self {
+            path,
+            from: type_name(from),
+            to: to.clone(),
+            packed: source != from.data_type(),
+            step,
+        })
     }
 
     /// Fails if no value but NULL could ever be converted.
@@ -101,7 +129,8 @@ impl Conversion {
             Step::Cast(strictness) => cast_exactly(array, to, *strictness)?,
             Step::ParseJson => parse_json(array)?,
             Step::PrintJson(field) => {
-                let json = JsonValues::try_new(field, array).ok_or_else(|| error!(Internal, "not a JSON column"))?;
+                let json = JsonValues::try_new(field, array)
+                    .ok_or_else(|| error!(Internal, "not a JSON column"))?;
                 Ok(cast(&json.to_text(), to)?)
             }
             Step::Impossible => {
@@ -110,7 +139,11 @@ impl Conversion {
             }
             Step::Items(items) => {
                 let lists = Lists::of(array)?;
-                let size = if let DataType::FixedSizeList(_, size) = to { Some(*size as usize) } else { None };
+                let size = if let DataType::FixedSizeList(_, size) = to {
+                    Some(*size as usize)
+                } else {
+                    None
+                };
                 match size.and_then(|size| lists.row_of_other_length(size)) {
                     Some(row) => Err(row),
                     None => {
@@ -121,21 +154,32 @@ impl Conversion {
             }
             Step::Children(steps) => Ok(self.build_struct(array, |position| {
                 let supplied = steps[position].as_ref();
-                supplied.map(|(from, step)| step.apply(&visible_child(array.as_struct(), *from)?)).transpose()
+                supplied
+                    .map(|(from, step)| step.apply(&visible_child(array.as_struct(), *from)?))
+                    .transpose()
             })?),
-            Step::Blob(data) => Ok(self.build_struct(array, |i| (i == 0).then(|| data.apply(array)).transpose())?),
+            Step::Blob(data) => {
+                Ok(self.build_struct(array, |i| (i == 0).then(|| data.apply(array)).transpose())?)
+            }
         };
         checked.map_err(|row| self.refusal(array, row))
     }
 
-    fn build_struct(&self, like: &ArrayRef, child: impl Fn(usize) -> Result<Option<ArrayRef>>) -> Result<ArrayRef> {
+    fn build_struct(
+        &self,
+        like: &ArrayRef,
+        child: impl Fn(usize) -> Result<Option<ArrayRef>>,
+    ) -> Result<ArrayRef> {
         let fields = Fields::from(children(self.to.data_type()));
         let columns = fields.iter().enumerate().map(|(position, field)| {
             Ok(child(position)?.unwrap_or_else(|| new_null_array(field.data_type(), like.len())))
         });
         let columns = columns.collect::<Result<_>>()?;
-        let built = StructArray::try_new_with_length(fields, columns, like.nulls().cloned(), like.len());
-        Ok(Arc::new(built.map_err(|cause| error!(InvalidInput, "column '{}': {cause}", self.path))?))
+        let built =
+            StructArray::try_new_with_length(fields, columns, like.nulls().cloned(), like.len());
+        Ok(Arc::new(built.map_err(|cause| {
+            error!(InvalidInput, "column '{}': {cause}", self.path)
+        })?))
     }
 
     fn refusal(&self, array: &ArrayRef, row: usize) -> Error {
@@ -155,17 +199,24 @@ impl Conversion {
             && match &self.step {
                 Step::Same => true,
                 Step::Items(inner) | Step::Blob(inner) => inner.shares_buffers(),
-                Step::Children(steps) => steps.iter().flatten().all(|(_, child)| child.shares_buffers()),
+                Step::Children(steps) => steps
+                    .iter()
+                    .flatten()
+                    .all(|(_, child)| child.shares_buffers()),
                 _ => false,
             }
     }
 
     /// Whether the source lacks a struct child, which then keeps its old value on an update.
     pub(crate) fn is_partial(&self) -> bool {
-        let Step::Children(steps) = &self.step else { return false };
+        let Step::Children(steps) = &self.step else {
+            return false;
+        };
         // A blob's children are alternatives, not parts.
         self.to.extension_type_name() != Some("lance.blob.v2")
-            && steps.iter().any(|step| step.as_ref().is_none_or(|(_, child)| child.is_partial()))
+            && steps
+                .iter()
+                .any(|step| step.as_ref().is_none_or(|(_, child)| child.is_partial()))
     }
 
     /// Fills the struct children that the source lacks from `old`.
@@ -174,7 +225,9 @@ impl Conversion {
             Step::Children(steps) if self.is_partial() => self.build_struct(new, |position| {
                 let old = visible_child(old.as_struct(), position)?;
                 match &steps[position] {
-                    Some((_, child)) => child.overlay(new.as_struct().column(position), &old).map(Some),
+                    Some((_, child)) => child
+                        .overlay(new.as_struct().column(position), &old)
+                        .map(Some),
                     None => Ok(Some(old)),
                 }
             }),
@@ -187,7 +240,11 @@ fn unpack(array: &ArrayRef) -> Result<ArrayRef> {
     match array.data_type() {
         DataType::Dictionary(..) => {
             let dictionary = array.as_any_dictionary();
-            unpack(&arrow::compute::take(dictionary.values(), dictionary.keys(), None)?)
+            unpack(&arrow::compute::take(
+                dictionary.values(),
+                dictionary.keys(),
+                None,
+            )?)
         }
         DataType::RunEndEncoded(_, values) => unpack(&cast(array, values.data_type())?),
         _ => Ok(Arc::clone(array)),
@@ -197,7 +254,10 @@ fn unpack(array: &ArrayRef) -> Result<ArrayRef> {
 /// A struct's child, with NULL wherever the struct is NULL, since those slots may hold anything.
 pub(crate) fn visible_child(parent: &StructArray, position: usize) -> Result<ArrayRef> {
     let child = unpack(parent.column(position))?;
-    match parent.nulls().filter(|nulls| nulls.null_count() > 0 && child.data_type() != &DataType::Null) {
+    match parent
+        .nulls()
+        .filter(|nulls| nulls.null_count() > 0 && child.data_type() != &DataType::Null)
+    {
         Some(nulls) => Ok(nullif(&child, &BooleanArray::new(!nulls.inner(), None))?),
         None => Ok(child),
     }

@@ -35,14 +35,30 @@ pub(crate) struct Layout {
 impl Layout {
     pub(crate) fn new(dataset: Arc<Dataset>) -> Self {
         let stored = Arc::new(Schema::from(dataset.schema()));
-        let working = stored.fields().iter().map(|field| working_field(field)).collect();
-        Self { dataset, stored, working, evolved: false }
+        let working = stored
+            .fields()
+            .iter()
+            .map(|field| working_field(field))
+            .collect();
+        Self {
+            dataset,
+            stored,
+            working,
+            evolved: false,
+        }
     }
 
     /// The layout once the source's columns are in the table, as far as `policy` lets them in.
     pub(crate) fn admit(self, source: &Fields, policy: Extras) -> Result<Self> {
         let dataset = extras::admit(&self.dataset, self.stored.fields(), source, policy)?;
-        Ok(if Arc::ptr_eq(&dataset, &self.dataset) { self } else { Self { evolved: true, ..Self::new(dataset) } })
+        Ok(if Arc::ptr_eq(&dataset, &self.dataset) {
+            self
+        } else {
+            Self {
+                evolved: true,
+                ..Self::new(dataset)
+            }
+        })
     }
 
     /// The same columns, with the rows of a later version that has not changed the schema.
@@ -51,14 +67,25 @@ impl Layout {
         if self.evolved {
             Arc::make_mut(&mut dataset.manifest).schema = self.dataset.schema().clone();
         }
-        Self { dataset: Arc::new(dataset), stored: Arc::clone(&self.stored), working: self.working.clone(), evolved: self.evolved }
+        Self {
+            dataset: Arc::new(dataset),
+            stored: Arc::clone(&self.stored),
+            working: self.working.clone(),
+            evolved: self.evolved,
+        }
     }
 
     /// Lance's schema of some columns, in the order given.
     pub(crate) fn project(&self, columns: &[usize]) -> lance::datatypes::Schema {
         let schema = self.dataset.schema();
-        let fields = columns.iter().map(|&column| schema.fields[column].clone()).collect();
-        lance::datatypes::Schema { fields, metadata: Default::default() }
+        let fields = columns
+            .iter()
+            .map(|&column| schema.fields[column].clone())
+            .collect();
+        lance::datatypes::Schema {
+            fields,
+            metadata: Default::default(),
+        }
     }
 
     /// The ids of some columns and of all the fields inside them.
@@ -67,7 +94,9 @@ impl Layout {
     }
 
     pub(crate) fn has_blob(&self, column: usize) -> bool {
-        self.project(&[column]).fields_pre_order().any(|field| field.is_blob())
+        self.project(&[column])
+            .fields_pre_order()
+            .any(|field| field.is_blob())
     }
 }
 
@@ -87,7 +116,11 @@ impl Aligner {
         if let Some(position) = known.position(|(input, output)| *input == column && output == to) {
             return Ok(position);
         }
-        self.conversions.push(Arc::new(Conversion::new(&source[column], to, Strictness::Column)?));
+        self.conversions.push(Arc::new(Conversion::new(
+            &source[column],
+            to,
+            Strictness::Column,
+        )?));
         self.inputs.push(column);
         self.outputs.push(Arc::clone(to));
         Ok(self.inputs.len() - 1)
@@ -99,7 +132,10 @@ impl Aligner {
 
     /// For each aligned column, whether it still lies in the source's buffers.
     pub(crate) fn shares_buffers(&self) -> Vec<bool> {
-        self.conversions.iter().map(|conversion| conversion.shares_buffers()).collect()
+        self.conversions
+            .iter()
+            .map(|conversion| conversion.shares_buffers())
+            .collect()
     }
 
     /// The source columns to scan, in the source's order.
@@ -110,13 +146,26 @@ impl Aligner {
         columns
     }
 
+    /// One aligned column, from a batch that has all the source's columns.
+    pub(crate) fn align_one(&self, position: usize, batch: &RecordBatch) -> Result<ArrayRef> {
+        self.conversions[position].apply(batch.column(self.inputs[position]))
+    }
+
     /// Aligns a batch that has the columns of [`Self::projection`].
     pub(crate) fn align(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let projection = self.projection();
-        let columns = self.inputs.iter().zip(&self.conversions).map(|(input, conversion)| {
-            conversion.apply(batch.column(projection.partition_point(|column| column < input)))
-        });
+        let columns = self
+            .inputs
+            .iter()
+            .zip(&self.conversions)
+            .map(|(input, conversion)| {
+                conversion.apply(batch.column(projection.partition_point(|column| column < input)))
+            });
         let columns = columns.collect::<Result<Vec<ArrayRef>>>()?;
-        with_schema(unnamed_schema(self.outputs.iter().map(|field| field.data_type())), columns, batch.num_rows())
+        with_schema(
+            unnamed_schema(self.outputs.iter().map(|field| field.data_type())),
+            columns,
+            batch.num_rows(),
+        )
     }
 }

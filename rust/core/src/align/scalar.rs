@@ -60,15 +60,25 @@ pub(super) fn can_cast(from: &DataType, to: &DataType, strictness: Strictness) -
     use Family::*;
     let assigned = matches!(
         (family(from), family(to)),
-        (Text, Date | Time) | (Text | Date | Instant | LocalTimestamp, Instant | LocalTimestamp)
+        (Text, Date | Time)
+            | (
+                Text | Date | Instant | LocalTimestamp,
+                Instant | LocalTimestamp
+            )
     );
-    from == to || (family(from) == family(to) && family(to) != Other) || (assigned && strictness == Strictness::Expression)
+    from == to
+        || (family(from) == family(to) && family(to) != Other)
+        || (assigned && strictness == Strictness::Expression)
 }
 
 /// A cast's result, or the first row whose value it would change.
 pub(super) type Checked = std::result::Result<ArrayRef, usize>;
 
-pub(super) fn cast_exactly(array: &ArrayRef, to: &DataType, strictness: Strictness) -> Result<Checked> {
+pub(super) fn cast_exactly(
+    array: &ArrayRef,
+    to: &DataType,
+    strictness: Strictness,
+) -> Result<Checked> {
     let from = array.data_type();
     if !can_cast(from, to, strictness) {
         let first = (0..array.len()).find(|&row| array.is_valid(row));
@@ -77,18 +87,33 @@ pub(super) fn cast_exactly(array: &ArrayRef, to: &DataType, strictness: Strictne
     let result = convert(array, to)?;
     // A cast yields NULL for a value that does not fit.
     if result.null_count() > array.null_count() {
-        return Ok(Err((0..array.len()).position(|row| result.is_null(row) && array.is_valid(row)).unwrap_or(0)));
+        return Ok(Err((0..array.len())
+            .position(|row| result.is_null(row) && array.is_valid(row))
+            .unwrap_or(0)));
     }
-    let rounds = strictness == Strictness::Expression && (from.is_floating() || to.is_floating()) && !to.is_integer();
+    let rounds = strictness == Strictness::Expression
+        && (from.is_floating() || to.is_floating())
+        && !to.is_integer();
     let changed = if matches!(family(from), Family::Text | Family::Bytes) {
         None
     } else if rounds {
-        let (before, after) = (convert(array, &DataType::Float64)?, convert(&result, &DataType::Float64)?);
-        let pairs = before.as_primitive::<Float64Type>().iter().zip(after.as_primitive::<Float64Type>());
-        pairs.map(|(a, b)| a.map(f64::is_finite) != b.map(f64::is_finite)).position(|overflowed| overflowed)
+        let (before, after) = (
+            convert(array, &DataType::Float64)?,
+            convert(&result, &DataType::Float64)?,
+        );
+        let pairs = before
+            .as_primitive::<Float64Type>()
+            .iter()
+            .zip(after.as_primitive::<Float64Type>());
+        pairs
+            .map(|(a, b)| a.map(f64::is_finite) != b.map(f64::is_finite))
+            .position(|overflowed| overflowed)
     } else {
         let back = convert(&result, from)?;
-        distinct(&canonical(array), &canonical(&back))?.values().set_indices().next()
+        distinct(&canonical(array), &canonical(&back))?
+            .values()
+            .set_indices()
+            .next()
     };
     Ok(changed.map_or(Ok(result), Err))
 }
@@ -103,8 +128,12 @@ fn convert(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
             copy.extend(0, 0, data.len());
             cast(&make_array(copy.freeze()), to)?
         }
-        (BinaryView | FixedSizeBinary(_), FixedSizeBinary(_)) => cast(&cast(array, &LargeBinary)?, to)?,
-        (Float16, kind) | (kind, Float16) if !kind.is_floating() => cast(&cast(array, &Float64)?, to)?,
+        (BinaryView | FixedSizeBinary(_), FixedSizeBinary(_)) => {
+            cast(&cast(array, &LargeBinary)?, to)?
+        }
+        (Float16, kind) | (kind, Float16) if !kind.is_floating() => {
+            cast(&cast(array, &Float64)?, to)?
+        }
         _ => cast(array, to)?,
     })
 }
@@ -113,14 +142,20 @@ fn convert(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 pub(crate) fn canonical(array: &ArrayRef) -> ArrayRef {
     fn floats<T: ArrowPrimitiveType>(array: &ArrayRef, nan: T::Native) -> ArrayRef {
         let zero = T::Native::default();
-        Arc::new(array.as_primitive::<T>().unary::<_, T>(|value| match value.partial_cmp(&zero) {
-            None => nan,
-            Some(std::cmp::Ordering::Equal) => zero,
-            Some(_) => value,
-        }))
+        Arc::new(
+            array
+                .as_primitive::<T>()
+                .unary::<_, T>(|value| match value.partial_cmp(&zero) {
+                    None => nan,
+                    Some(std::cmp::Ordering::Equal) => zero,
+                    Some(_) => value,
+                }),
+        )
     }
     match array.data_type() {
-        DataType::Float16 => floats::<Float16Type>(array, <Float16Type as ArrowPrimitiveType>::Native::NAN),
+        DataType::Float16 => {
+            floats::<Float16Type>(array, <Float16Type as ArrowPrimitiveType>::Native::NAN)
+        }
         DataType::Float32 => floats::<Float32Type>(array, f32::NAN),
         DataType::Float64 => floats::<Float64Type>(array, f64::NAN),
         _ => Arc::clone(array),

@@ -13,34 +13,68 @@ use crate::batch::with_schema;
 use crate::error::{Result, bail, error};
 
 pub(crate) fn to_stored(columns: &[ArrayRef], schema: &SchemaRef) -> Result<RecordBatch> {
-    let stored = columns.iter().zip(schema.fields()).map(|(array, field)| store(array, field, field.name(), None));
-    with_schema(Arc::clone(schema), stored.collect::<Result<_>>()?, columns.first().map_or(0, Array::len))
+    let stored = columns
+        .iter()
+        .zip(schema.fields())
+        .map(|(array, field)| store(array, field, field.name(), None));
+    with_schema(
+        Arc::clone(schema),
+        stored.collect::<Result<_>>()?,
+        columns.first().map_or(0, Array::len),
+    )
 }
 
 /// `parent` marks the slots that exist: the others lie under a NULL struct.
-fn store(array: &ArrayRef, field: &Field, path: &str, parent: Option<&NullBuffer>) -> Result<ArrayRef> {
+fn store(
+    array: &ArrayRef,
+    field: &Field,
+    path: &str,
+    parent: Option<&NullBuffer>,
+) -> Result<ArrayRef> {
     if !field.is_nullable()
         && let Some(nulls) = array.logical_nulls().filter(|nulls| nulls.null_count() > 0)
         && !parent.is_some_and(|parent| parent.contains(&nulls))
     {
-        bail!(InvalidInput, "column '{path}' is NOT NULL, but a row would have NULL in it");
+        bail!(
+            InvalidInput,
+            "column '{path}' is NOT NULL, but a row would have NULL in it"
+        );
     }
     let kind = field.data_type();
     match kind {
         _ if array.data_type() == kind => Ok(Arc::clone(array)),
         DataType::Struct(fields) => {
             let present = NullBuffer::union(parent, array.nulls());
-            let columns = array.as_struct().columns().iter().zip(fields).map(|(child, field)| {
-                store(child, field, &format!("{path}.{}", field.name()), present.as_ref())
-            });
+            let columns = array
+                .as_struct()
+                .columns()
+                .iter()
+                .zip(fields)
+                .map(|(child, field)| {
+                    store(
+                        child,
+                        field,
+                        &format!("{path}.{}", field.name()),
+                        present.as_ref(),
+                    )
+                });
             let columns = columns.collect::<Result<_>>()?;
-            Ok(Arc::new(StructArray::try_new_with_length(fields.clone(), columns, present, array.len())?))
+            Ok(Arc::new(StructArray::try_new_with_length(
+                fields.clone(),
+                columns,
+                present,
+                array.len(),
+            )?))
         }
-        DataType::List(_) | DataType::LargeList(_) | DataType::FixedSizeList(..) | DataType::Map(..) => {
+        DataType::List(_)
+        | DataType::LargeList(_)
+        | DataType::FixedSizeList(..)
+        | DataType::Map(..) => {
             let lists = Lists::of(array)?;
             let items = store(&lists.items, &children(kind)[0], &format!("{path}[]"), None)?;
             lists.rebuild(kind, items)
         }
-        _ => cast(array, kind).map_err(|cause| error!(InvalidInput, "column '{path}' is {kind}: {cause}")),
+        _ => cast(array, kind)
+            .map_err(|cause| error!(InvalidInput, "column '{path}' is {kind}: {cause}")),
     }
 }

@@ -13,7 +13,12 @@ use crate::error::{Result, bail};
 const MAX_DEPTH: usize = 64;
 
 pub(crate) fn working_field(field: &Field) -> FieldRef {
-    Arc::new(field.clone().with_data_type(working_type(field.data_type())).with_nullable(true))
+    Arc::new(
+        field
+            .clone()
+            .with_data_type(working_type(field.data_type()))
+            .with_nullable(true),
+    )
 }
 
 fn working_type(stored: &DataType) -> DataType {
@@ -26,13 +31,18 @@ fn working_type(stored: &DataType) -> DataType {
             DataType::Decimal128(*precision, *scale)
         }
         DataType::List(item) | DataType::ListView(item) => DataType::List(working_field(item)),
-        DataType::LargeList(item) | DataType::LargeListView(item) => DataType::LargeList(working_field(item)),
+        DataType::LargeList(item) | DataType::LargeListView(item) => {
+            DataType::LargeList(working_field(item))
+        }
         DataType::FixedSizeList(item, size) => DataType::FixedSizeList(working_field(item), *size),
-        DataType::Struct(children) => DataType::Struct(children.iter().map(|c| working_field(c)).collect()),
+        DataType::Struct(children) => {
+            DataType::Struct(children.iter().map(|c| working_field(c)).collect())
+        }
         DataType::Map(entries, sorted) => {
             // Arrow itself demands that a map's entries and keys are not nullable.
             let pair = children(entries.data_type()).into_iter().enumerate();
-            let pair = pair.map(|(i, child)| working_field(&child).as_ref().clone().with_nullable(i > 0));
+            let pair =
+                pair.map(|(i, child)| working_field(&child).as_ref().clone().with_nullable(i > 0));
             let entries = Field::new(entries.name(), DataType::Struct(pair.collect()), false);
             DataType::Map(Arc::new(entries), *sorted)
         }
@@ -65,7 +75,10 @@ pub(super) fn children(kind: &DataType) -> Vec<FieldRef> {
     match unpacked(kind) {
         DataType::Struct(children) => children.to_vec(),
         DataType::Map(entries, _) => vec![Arc::clone(entries)],
-        DataType::Union(children, _) => children.iter().map(|(_, child)| Arc::clone(child)).collect(),
+        DataType::Union(children, _) => children
+            .iter()
+            .map(|(_, child)| Arc::clone(child))
+            .collect(),
         other => list_item(other).cloned().into_iter().collect(),
     }
 }
@@ -76,7 +89,11 @@ pub(crate) fn is_json(field: &Field) -> bool {
 
 /// A field's type, for a message.
 pub(crate) fn type_name(field: &Field) -> String {
-    if is_json(field) { "JSON".to_string() } else { field.data_type().to_string() }
+    if is_json(field) {
+        "JSON".to_string()
+    } else {
+        field.data_type().to_string()
+    }
 }
 
 /// Refuses a schema so deep that walking it could overflow a stack.
@@ -84,10 +101,17 @@ pub(crate) fn check_depth(fields: &Fields, owner: &str) -> Result<()> {
     for column in fields {
         let mut level = children(column.data_type());
         for _ in 1..MAX_DEPTH {
-            level = level.iter().flat_map(|field| children(field.data_type())).collect();
+            level = level
+                .iter()
+                .flat_map(|field| children(field.data_type()))
+                .collect();
         }
         if !level.is_empty() {
-            bail!(InvalidInput, "column '{}' of {owner} is nested more than {MAX_DEPTH} levels deep", column.name());
+            bail!(
+                InvalidInput,
+                "column '{}' of {owner} is nested more than {MAX_DEPTH} levels deep",
+                column.name()
+            );
         }
     }
     Ok(())

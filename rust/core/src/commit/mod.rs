@@ -30,17 +30,23 @@ const LONG_ATTEMPT: Duration = Duration::from_secs(2);
 /// A merge or an insert, from the source up to the commit.
 #[async_trait]
 pub(crate) trait Job: Send {
-    /// Whether any other commit may invalidate the work. If not, one lost race uses up no retry.
-    const READS_TABLE: bool;
-
     /// What the job remembers of an attempt in order to repair it.
     type Evidence: Send;
+
+    /// Whether any other commit may invalidate the work. If not, one lost race uses up no retry.
+    fn reads_table(&self) -> bool;
 
     /// Reads the source and writes the files, against one version.
     async fn attempt(&mut self, base: &Arc<Dataset>) -> Result<(Draft, Self::Evidence)>;
 
     /// Brings a draft from `base` up to `later` without the source, or returns false.
-    async fn repair(&mut self, draft: &mut Draft, evidence: &mut Self::Evidence, base: &Dataset, later: &Arc<Dataset>) -> Result<bool>;
+    async fn repair(
+        &mut self,
+        draft: &mut Draft,
+        evidence: &mut Self::Evidence,
+        base: &Dataset,
+        later: &Arc<Dataset>,
+    ) -> Result<bool>;
 
     /// Fails if there can be no other attempt.
     fn check_replayable(&self) -> Result<()>;
@@ -59,7 +65,8 @@ impl Draft {
     pub(crate) fn same_format(&self, base: &Dataset, later: &Dataset) -> bool {
         let (base, later) = (&base.manifest, &later.manifest);
         // Added columns took the field ids that were free in `base`.
-        let can_evolve = base.schema.metadata == later.schema.metadata && base.max_field_id() >= later.max_field_id();
+        let can_evolve = base.schema.metadata == later.schema.metadata
+            && base.max_field_id() >= later.max_field_id();
         base.schema == later.schema
             && base.data_storage_format == later.data_storage_format
             && base.uses_stable_row_ids() == later.uses_stable_row_ids()
@@ -69,7 +76,13 @@ impl Draft {
 
 /// Runs a job until it commits, fails, or has lost too many races.
 pub(crate) async fn run<J: Job>(call: &Call, table: &Table, mut job: J) -> Result<WriteResult> {
-    let mut race = Race { call, table, first_loss: None, free_losses: u64::from(!J::READS_TABLE), turn: None };
+    let mut race = Race {
+        call,
+        table,
+        first_loss: None,
+        free_losses: u64::from(!job.reads_table()),
+        turn: None,
+    };
     loop {
         let mut base = call.unless_stopped(table.latest_writable()).await?;
         if let Some(result) = race.already_applied(&base)? {
@@ -95,8 +108,17 @@ pub(crate) async fn run<J: Job>(call: &Call, table: &Table, mut job: J) -> Resul
         let mut lost_in_turn = false;
         let mut stale = race.take_turn(&base).await?;
         loop {
-            if !stale && let Some(version) = draft.changes.publish(call, table, &draft.layout, &base).await? {
-                log::debug!("committed version {version} of {}: {:?}", base.uri(), draft.rows);
+            if !stale
+                && let Some(version) = draft
+                    .changes
+                    .publish(call, table, &draft.layout, &base)
+                    .await?
+            {
+                log::debug!(
+                    "committed version {version} of {}: {:?}",
+                    base.uri(),
+                    draft.rows
+                );
                 return Ok(race.result(&draft, version));
             }
             stale = false;
@@ -110,11 +132,20 @@ pub(crate) async fn run<J: Job>(call: &Call, table: &Table, mut job: J) -> Resul
                 return Ok(result);
             }
             counted?;
-            let repaired = match call.unless_stopped(job.repair(&mut draft, &mut evidence, &base, &later)).await {
-                Err(error) if error.kind() == ErrorKind::Storage && is_gone(table, &base).await => false,
+            let repaired = match call
+                .unless_stopped(job.repair(&mut draft, &mut evidence, &base, &later))
+                .await
+            {
+                Err(error) if error.kind() == ErrorKind::Storage && is_gone(table, &base).await => {
+                    false
+                }
                 repaired => repaired?,
             };
-            log::debug!("lost version {} of {} to another writer; files kept: {repaired}", base.manifest.version + 1, base.uri());
+            log::debug!(
+                "lost version {} of {} to another writer; files kept: {repaired}",
+                base.manifest.version + 1,
+                base.uri()
+            );
             if !repaired {
                 break;
             }
@@ -134,9 +165,15 @@ pub(crate) async fn run<J: Job>(call: &Call, table: &Table, mut job: J) -> Resul
 }
 
 async fn is_gone(table: &Table, base: &Dataset) -> bool {
-    let Ok(latest) = table.latest().await else { return false };
+    let Ok(latest) = table.latest().await else {
+        return false;
+    };
     let versions = latest.versions().await;
-    versions.is_ok_and(|versions| versions.iter().all(|version| version.version != base.manifest.version))
+    versions.is_ok_and(|versions| {
+        versions
+            .iter()
+            .all(|version| version.version != base.manifest.version)
+    })
 }
 
 /// One call's standing against the other writers.
@@ -151,7 +188,10 @@ struct Race<'a> {
 impl Race<'_> {
     fn already_applied(&self, dataset: &Dataset) -> Result<Option<WriteResult>> {
         let applied = marker::is_applied(dataset, self.call.settings.marker.as_ref())?;
-        Ok(applied.then(|| WriteResult { already_applied: true, ..self.call.result(dataset.manifest.version) }))
+        Ok(applied.then(|| WriteResult {
+            already_applied: true,
+            ..self.call.result(dataset.manifest.version)
+        }))
     }
 
     fn needs_commit(&self, draft: &Draft, base: &Dataset) -> bool {
@@ -164,7 +204,11 @@ impl Race<'_> {
         if self.turn.is_some() || settings.nested {
             return Ok(false);
         }
-        let turn = self.turn.insert(self.call.unless_stopped(Turn::take(base, settings.retry_timeout)).await?);
+        let turn = self.turn.insert(
+            self.call
+                .unless_stopped(Turn::take(base, settings.retry_timeout))
+                .await?,
+        );
         Ok(turn.waited && self.table.version().await? != base.manifest.version)
     }
 
@@ -179,7 +223,9 @@ impl Race<'_> {
                 settings.conflict_retries
             );
         }
-        if losses > 0 && self.first_loss.get_or_insert_with(Instant::now).elapsed() >= settings.retry_timeout {
+        if losses > 0
+            && self.first_loss.get_or_insert_with(Instant::now).elapsed() >= settings.retry_timeout
+        {
             bail!(
                 CommitConflict,
                 "another writer committed first, and retryTimeout ({:?}) is used up; run again, or raise it",
@@ -193,11 +239,16 @@ impl Race<'_> {
     async fn back_off(&self) -> Result<()> {
         let longest = 2_000u64 << self.call.races_lost.get().min(8);
         let pause = tokio::time::sleep(Duration::from_micros(rand::random_range(0..longest)));
-        self.call.unless_stopped(futures::FutureExt::map(pause, Ok)).await
+        self.call
+            .unless_stopped(futures::FutureExt::map(pause, Ok))
+            .await
     }
 
     fn result(&self, draft: &Draft, version: u64) -> WriteResult {
-        let sizes = draft.changes.data_files().map(|file| file.file_size_bytes.get().map_or(0, |size| size.get()));
+        let sizes = draft
+            .changes
+            .data_files()
+            .map(|file| file.file_size_bytes.get().map_or(0, |size| size.get()));
         WriteResult {
             rows: draft.rows,
             num_files_written: draft.changes.data_files().count() as u64,

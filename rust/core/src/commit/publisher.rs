@@ -9,7 +9,9 @@ use async_trait::async_trait;
 use futures::TryStreamExt;
 use lance_io::object_store::ObjectStore;
 use lance_table::format::{Fragment, IndexMetadata, Manifest, Transaction};
-use lance_table::io::commit::{CommitError, CommitHandler, ManifestLocation, ManifestNamingScheme, ManifestWriter};
+use lance_table::io::commit::{
+    CommitError, CommitHandler, ManifestLocation, ManifestNamingScheme, ManifestWriter,
+};
 use lance_table::io::deletion::deletion_file_path;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
@@ -38,9 +40,22 @@ pub(crate) struct Publisher {
 }
 
 impl Publisher {
-    pub(crate) fn new(inner: &Arc<dyn CommitHandler>, sync: bool, base: Option<Arc<Manifest>>) -> Self {
+    pub(crate) fn new(
+        inner: &Arc<dyn CommitHandler>,
+        sync: bool,
+        base: Option<Arc<Manifest>>,
+    ) -> Self {
         let (inner, attempted) = (Arc::clone(inner), AtomicBool::new(false));
-        Self { inner, sync, base, syncs_indices: false, version: None, metadata: None, evolution: None, attempted }
+        Self {
+            inner,
+            sync,
+            base,
+            syncs_indices: false,
+            version: None,
+            metadata: None,
+            evolution: None,
+            attempted,
+        }
     }
 
     fn amend(&self, manifest: &mut Manifest) {
@@ -57,36 +72,88 @@ impl Publisher {
     }
 
     /// Syncs the new files that a manifest refers to, and every folder on the way to them.
-    async fn sync_files(&self, manifest: &Manifest, indices: &[IndexMetadata], root: &Path, store: &ObjectStore) -> Result<()> {
-        let synced: HashSet<_> = self.base.iter().flat_map(|base| files_of(base, root)).collect();
-        let mut files: Vec<_> = files_of(manifest, root).filter(|file| !synced.contains(file)).collect();
-        files.extend(manifest.transaction_file.iter().map(|name| root.clone().join("_transactions").join(name.as_str())));
+    async fn sync_files(
+        &self,
+        manifest: &Manifest,
+        indices: &[IndexMetadata],
+        root: &Path,
+        store: &ObjectStore,
+    ) -> Result<()> {
+        let synced: HashSet<_> = self
+            .base
+            .iter()
+            .flat_map(|base| files_of(base, root))
+            .collect();
+        let mut files: Vec<_> = files_of(manifest, root)
+            .filter(|file| !synced.contains(file))
+            .collect();
+        files.extend(
+            manifest
+                .transaction_file
+                .iter()
+                .map(|name| root.clone().join("_transactions").join(name.as_str())),
+        );
         for index in indices.iter().filter(|_| self.syncs_indices) {
             let folder = root.clone().join("_indices").join(index.uuid.to_string());
-            files.extend(store.read_dir_all(&folder, None).map_ok(|file| file.location).try_collect::<Vec<_>>().await?);
+            files.extend(
+                store
+                    .read_dir_all(&folder, None)
+                    .map_ok(|file| file.location)
+                    .try_collect::<Vec<_>>()
+                    .await?,
+            );
         }
         // Large blobs lie beside their data file, in a folder of the same name.
-        if manifest.schema.fields_pre_order().any(|field| field.is_blob_v2()) {
-            let folders: Vec<_> = files.iter().filter_map(|file| Path::parse(file.as_ref().strip_suffix(".lance")?).ok()).collect();
+        if manifest
+            .schema
+            .fields_pre_order()
+            .any(|field| field.is_blob_v2())
+        {
+            let folders: Vec<_> = files
+                .iter()
+                .filter_map(|file| Path::parse(file.as_ref().strip_suffix(".lance")?).ok())
+                .collect();
             for folder in folders {
-                files.extend(store.read_dir_all(&folder, None).map_ok(|file| file.location).try_collect::<Vec<_>>().await?);
+                files.extend(
+                    store
+                        .read_dir_all(&folder, None)
+                        .map_ok(|file| file.location)
+                        .try_collect::<Vec<_>>()
+                        .await?,
+                );
             }
         }
         let root = local_path(root);
         let mut paths: HashSet<PathBuf> = HashSet::new();
         for file in files.iter().map(local_path) {
-            paths.extend(file.ancestors().take_while(|path| path.starts_with(&root)).map(PathBuf::from));
+            paths.extend(
+                file.ancestors()
+                    .take_while(|path| path.starts_with(&root))
+                    .map(PathBuf::from),
+            );
         }
         // A new table's folder is itself a new entry.
-        paths.extend(root.parent().filter(|_| self.base.is_none()).map(PathBuf::from));
+        paths.extend(
+            root.parent()
+                .filter(|_| self.base.is_none())
+                .map(PathBuf::from),
+        );
         sync_paths(paths.into_iter().filter(|path| path.exists()).collect()).await
     }
 }
 
 fn files_of<'a>(manifest: &'a Manifest, root: &'a Path) -> impl Iterator<Item = Path> + 'a {
     manifest.fragments.iter().flat_map(move |fragment| {
-        let data = fragment.files.iter().map(|file| root.clone().join("data").join(file.path.as_str()));
-        data.chain(fragment.deletion_file.iter().map(|file| deletion_file_path(root, fragment.id, file)))
+        let data = fragment
+            .files
+            .iter()
+            .map(|file| root.clone().join("data").join(file.path.as_str()));
+        data.chain(
+            fragment
+                .deletion_file
+                .iter()
+                .map(|file| deletion_file_path(root, fragment.id, file)),
+        )
     })
 }
 
@@ -110,18 +177,32 @@ impl CommitHandler for Publisher {
         naming: ManifestNamingScheme,
         transaction: Option<Transaction>,
     ) -> Result<ManifestLocation, CommitError> {
-        if self.version.is_some_and(|version| version != manifest.version) {
+        if self
+            .version
+            .is_some_and(|version| version != manifest.version)
+        {
             return Err(CommitError::CommitConflict);
         }
         self.amend(manifest);
         let mut store = store.clone();
         if self.sync && store.is_local() {
-            let synced = self.sync_files(manifest, indices.as_deref().unwrap_or_default(), root, &store).await;
-            synced.map_err(|error| CommitError::OtherError(lance::Error::external(Box::new(error))))?;
+            let synced = self
+                .sync_files(
+                    manifest,
+                    indices.as_deref().unwrap_or_default(),
+                    root,
+                    &store,
+                )
+                .await;
+            synced.map_err(|error| {
+                CommitError::OtherError(lance::Error::external(Box::new(error)))
+            })?;
             // This store syncs the manifest before it links it into place, and the folder after.
             store.inner = Arc::new(LocalFileSystem::new().with_fsync(true));
         }
         self.attempted.store(true, Ordering::SeqCst);
-        self.inner.commit(manifest, indices, root, &store, writer, naming, transaction).await
+        self.inner
+            .commit(manifest, indices, root, &store, writer, naming, transaction)
+            .await
     }
 }

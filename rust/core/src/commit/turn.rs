@@ -33,24 +33,42 @@ impl Turn {
         let store = dataset.object_store(None).await?;
         let root = dataset.branch_location().path;
         let queue = queue(format!("{}/{root}", store.store_prefix));
-        let folder = store.is_local().then(|| File::open(local_path(&root)).ok()).flatten();
+        let folder = store
+            .is_local()
+            .then(|| File::open(local_path(&root)).ok())
+            .flatten();
         let wait = async {
             let mut waited = queue.try_lock().is_err();
             let guard = queue.lock_owned().await;
-            while folder.as_ref().is_some_and(|folder| matches!(folder.try_lock(), Err(TryLockError::WouldBlock))) {
+            while folder
+                .as_ref()
+                .is_some_and(|folder| matches!(folder.try_lock(), Err(TryLockError::WouldBlock)))
+            {
                 waited = true;
                 tokio::time::sleep(Duration::from_micros(rand::random_range(500..3000))).await;
             }
-            Self { _folder: folder, _queue: Some(guard), waited }
+            Self {
+                _folder: folder,
+                _queue: Some(guard),
+                waited,
+            }
         };
-        Ok(tokio::time::timeout(patience, wait).await.unwrap_or_else(|_| Self { waited: true, ..Self::default() }))
+        Ok(tokio::time::timeout(patience, wait)
+            .await
+            .unwrap_or_else(|_| Self {
+                waited: true,
+                ..Self::default()
+            }))
     }
 }
 
 fn queue(table: String) -> Arc<Queue> {
     let mut queues = lock(&QUEUES);
     queues.retain(|_, queue| queue.strong_count() > 0);
-    let queue = queues.get(&table).and_then(Weak::upgrade).unwrap_or_default();
+    let queue = queues
+        .get(&table)
+        .and_then(Weak::upgrade)
+        .unwrap_or_default();
     queues.insert(table, Arc::downgrade(&queue));
     queue
 }

@@ -27,7 +27,10 @@ use crate::exec::SESSION;
 /// An expression, for a message.
 fn quote(sql: &str) -> String {
     let start: String = sql.chars().take(200).collect();
-    format!("in the expression \"{start}{}\"", if start.len() < sql.len() { "..." } else { "" })
+    format!(
+        "in the expression \"{start}{}\"",
+        if start.len() < sql.len() { "..." } else { "" }
+    )
 }
 
 fn invalid(cause: DataFusionError) -> Error {
@@ -36,7 +39,9 @@ fn invalid(cause: DataFusionError) -> Error {
 
 /// The columns that an expression reads. Like [`Expression::compile`], it needs [`on_deep_stack`].
 pub(crate) fn columns_read(sql: &str, sides: Sides<'_>) -> Result<Vec<Column>> {
-    parse::parse(sql).and_then(|mut parsed| resolve::resolve(&mut parsed, sides)).map_err(|error| error.during(quote(sql)))
+    parse::parse(sql)
+        .and_then(|mut parsed| resolve::resolve(&mut parsed, sides))
+        .map_err(|error| error.during(quote(sql)))
 }
 
 /// The value of `now()`, to the microsecond so that it fits most timestamp columns.
@@ -65,7 +70,11 @@ impl Expression {
         let compiled = Self::compile(sql, sides, now)?;
         match compiled.result()?.data_type() {
             DataType::Boolean | DataType::Null => Ok(compiled),
-            other => bail!(InvalidInput, "{}: a condition must be boolean, but this is {other}", quote(sql)),
+            other => bail!(
+                InvalidInput,
+                "{}: a condition must be boolean, but this is {other}",
+                quote(sql)
+            ),
         }
     }
 
@@ -75,31 +84,62 @@ impl Expression {
         let is_column = matches!(parsed, SqlExpr::Identifier(_));
         let (mut fields, mut as_text) = (Vec::new(), Vec::new());
         for &column in &columns {
-            let field = sides.field(column).ok_or_else(|| error!(Internal, "an unresolved column"))?;
-            let shown = if is_column { field.as_ref().clone() } else { lance_arrow::json::lance_json_to_arrow_json(field) };
-            as_text.push((shown != **field).then(|| Conversion::new(field, &shown, Strictness::Column)).transpose()?);
+            let field = sides
+                .field(column)
+                .ok_or_else(|| error!(Internal, "an unresolved column"))?;
+            let shown = if is_column {
+                field.as_ref().clone()
+            } else {
+                lance_arrow::json::lance_json_to_arrow_json(field)
+            };
+            as_text.push(
+                (shown != **field)
+                    .then(|| Conversion::new(field, &shown, Strictness::Column))
+                    .transpose()?,
+            );
             fields.push(shown.with_name(sides.flat_name(column)));
         }
         let schema = Arc::new(Schema::new(fields));
         let physical = plan(parsed, &schema, now).map_err(invalid)?;
-        Ok(Self { sql: sql.to_string(), columns, as_text, schema, physical, is_column })
+        Ok(Self {
+            sql: sql.to_string(),
+            columns,
+            as_text,
+            schema,
+            physical,
+            is_column,
+        })
     }
 
     pub(crate) fn result(&self) -> Result<FieldRef> {
         if self.is_column {
             return Ok(Arc::clone(&self.schema.fields()[0]));
         }
-        let kind = self.physical.data_type(&self.schema).map_err(|cause| self.failure(cause))?;
+        let kind = self
+            .physical
+            .data_type(&self.schema)
+            .map_err(|cause| self.failure(cause))?;
         Ok(Arc::new(Field::new("", kind, true)))
     }
 
     /// `inputs` are the arrays of [`Self::columns`].
     pub(crate) fn evaluate(&self, inputs: Vec<ArrayRef>, rows: usize) -> Result<ArrayRef> {
         let inputs = inputs.iter().zip(&self.as_text).map(|(array, as_text)| {
-            with_visible_children(as_text.as_ref().map_or_else(|| Ok(Arc::clone(array)), |text| text.apply(array))?)
+            with_visible_children(
+                as_text
+                    .as_ref()
+                    .map_or_else(|| Ok(Arc::clone(array)), |text| text.apply(array))?,
+            )
         });
-        let batch = with_schema(Arc::clone(&self.schema), inputs.collect::<Result<_>>()?, rows)?;
-        self.physical.evaluate(&batch).and_then(|value| value.into_array(rows)).map_err(|cause| self.failure(cause))
+        let batch = with_schema(
+            Arc::clone(&self.schema),
+            inputs.collect::<Result<_>>()?,
+            rows,
+        )?;
+        self.physical
+            .evaluate(&batch)
+            .and_then(|value| value.into_array(rows))
+            .map_err(|cause| self.failure(cause))
     }
 
     /// The rows for which a condition is TRUE, without NULLs.
@@ -116,9 +156,19 @@ impl Expression {
     }
 }
 
-fn plan(parsed: SqlExpr, schema: &SchemaRef, now: DateTime<Utc>) -> datafusion::error::Result<Arc<dyn PhysicalExpr>> {
+fn plan(
+    parsed: SqlExpr,
+    schema: &SchemaRef,
+    now: DateTime<Utc>,
+) -> datafusion::error::Result<Arc<dyn PhysicalExpr>> {
     let schema = Arc::new(DFSchema::try_from(Arc::clone(schema))?);
-    let logical = SESSION.create_logical_expr_from_sql_expr(ExprWithAlias { expr: parsed, alias: None }, &schema)?;
+    let logical = SESSION.create_logical_expr_from_sql_expr(
+        ExprWithAlias {
+            expr: parsed,
+            alias: None,
+        },
+        &schema,
+    )?;
     let context = SimplifyContext::builder()
         .with_schema(Arc::clone(&schema))
         .with_config_options(Arc::clone(SESSION.config_options()))
@@ -131,8 +181,16 @@ fn plan(parsed: SqlExpr, schema: &SchemaRef, now: DateTime<Utc>) -> datafusion::
 
 /// DataFusion reads a struct's child without regard to the struct's own NULLs.
 fn with_visible_children(array: ArrayRef) -> Result<ArrayRef> {
-    let Some(parent) = array.as_struct_opt() else { return Ok(array) };
-    let children = (0..parent.num_columns()).map(|position| with_visible_children(visible_child(parent, position)?));
+    let Some(parent) = array.as_struct_opt() else {
+        return Ok(array);
+    };
+    let children = (0..parent.num_columns())
+        .map(|position| with_visible_children(visible_child(parent, position)?));
     let children = children.collect::<Result<_>>()?;
-    Ok(Arc::new(StructArray::try_new_with_length(parent.fields().clone(), children, parent.nulls().cloned(), parent.len())?))
+    Ok(Arc::new(StructArray::try_new_with_length(
+        parent.fields().clone(),
+        children,
+        parent.nulls().cloned(),
+        parent.len(),
+    )?))
 }

@@ -20,9 +20,15 @@ const STACK_BYTES: usize = 512 << 20;
 /// Runs `work` on a stack that holds any expression within the limits.
 pub(crate) fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().name("lance-merge-plan".into()).stack_size(STACK_BYTES);
-        let running = thread.spawn_scoped(scope, work).map_err(|cause| error!(ResourceLimit, "cannot start a thread: {cause}"))?;
-        running.join().map_err(|_| error!(InvalidInput, "an expression made the SQL planner fail"))?
+        let thread = std::thread::Builder::new()
+            .name("lance-merge-plan".into())
+            .stack_size(STACK_BYTES);
+        let running = thread
+            .spawn_scoped(scope, work)
+            .map_err(|cause| error!(ResourceLimit, "cannot start a thread: {cause}"))?;
+        running
+            .join()
+            .map_err(|_| error!(InvalidInput, "an expression made the SQL planner fail"))?
     })
 }
 
@@ -33,25 +39,47 @@ pub(crate) fn check_limits(sql: &str) -> Result<()> {
 
 pub(super) fn parse(sql: &str) -> Result<Expr> {
     if sql.len() > MAX_BYTES {
-        bail!(InvalidInput, "it is longer than the limit of {MAX_BYTES} bytes");
+        bail!(
+            InvalidInput,
+            "it is longer than the limit of {MAX_BYTES} bytes"
+        );
     }
-    let tokens = Tokenizer::new(&GenericDialect, sql).tokenize().map_err(|cause| error!(InvalidInput, "{cause}"))?;
-    if tokens.iter().filter(|token| !matches!(token, Token::Whitespace(_))).count() > MAX_TOKENS {
-        bail!(InvalidInput, "it is longer than the limit of {MAX_TOKENS} tokens");
+    let tokens = Tokenizer::new(&GenericDialect, sql)
+        .tokenize()
+        .map_err(|cause| error!(InvalidInput, "{cause}"))?;
+    if tokens
+        .iter()
+        .filter(|token| !matches!(token, Token::Whitespace(_)))
+        .count()
+        > MAX_TOKENS
+    {
+        bail!(
+            InvalidInput,
+            "it is longer than the limit of {MAX_TOKENS} tokens"
+        );
     }
     let mut brackets = 0usize;
     for token in &tokens {
         match token {
             Token::LParen | Token::LBracket | Token::LBrace => brackets += 1,
-            Token::RParen | Token::RBracket | Token::RBrace => brackets = brackets.saturating_sub(1),
+            Token::RParen | Token::RBracket | Token::RBrace => {
+                brackets = brackets.saturating_sub(1)
+            }
             _ => {}
         }
         if brackets > MAX_BRACKETS {
-            bail!(InvalidInput, "it is nested deeper than the limit of {MAX_BRACKETS} brackets");
+            bail!(
+                InvalidInput,
+                "it is nested deeper than the limit of {MAX_BRACKETS} brackets"
+            );
         }
     }
-    let mut parser = Parser::new(&GenericDialect).with_recursion_limit(MAX_LEVELS).with_tokens(tokens);
-    let parsed = parser.parse_expr().and_then(|parsed| parser.expect_token(&Token::EOF).map(|_| parsed));
+    let mut parser = Parser::new(&GenericDialect)
+        .with_recursion_limit(MAX_LEVELS)
+        .with_tokens(tokens);
+    let parsed = parser
+        .parse_expr()
+        .and_then(|parsed| parser.expect_token(&Token::EOF).map(|_| parsed));
     let parsed = parsed.map_err(|cause| error!(InvalidInput, "{cause}"))?;
     match parsed.visit(&mut Depth(0)) {
         ControlFlow::Continue(()) => Ok(parsed),
@@ -64,14 +92,19 @@ struct Depth(usize);
 impl Visitor for Depth {
     type Break = String;
 
-    fn pre_visit_query(&mut self, _: &datafusion::sql::sqlparser::ast::Query) -> ControlFlow<String> {
+    fn pre_visit_query(
+        &mut self,
+        _: &datafusion::sql::sqlparser::ast::Query,
+    ) -> ControlFlow<String> {
         ControlFlow::Break("subqueries are not supported".to_string())
     }
 
     fn pre_visit_expr(&mut self, _: &Expr) -> ControlFlow<String> {
         self.0 += 1;
         if self.0 > MAX_LEVELS {
-            return ControlFlow::Break(format!("it is nested deeper than the limit of {MAX_LEVELS} operators"));
+            return ControlFlow::Break(format!(
+                "it is nested deeper than the limit of {MAX_LEVELS} operators"
+            ));
         }
         ControlFlow::Continue(())
     }

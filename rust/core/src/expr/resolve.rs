@@ -3,7 +3,9 @@
 use std::ops::ControlFlow;
 
 use arrow::datatypes::{DataType, FieldRef, Fields};
-use datafusion::sql::sqlparser::ast::{AccessExpr, Expr, Ident, Subscript, Value, VisitMut, VisitorMut};
+use datafusion::sql::sqlparser::ast::{
+    AccessExpr, Expr, Ident, Subscript, Value, VisitMut, VisitorMut,
+};
 
 use crate::align::names::{find, require, suggestion};
 use crate::error::{Error, Result, bail};
@@ -32,8 +34,15 @@ impl Sides<'_> {
 
     /// The one name under which the planner knows a column.
     pub(super) fn flat_name(&self, column: Column) -> String {
-        let side = if matches!(column, Column::Source(_)) { "source" } else { "target" };
-        format!("{side}.{}", self.field(column).map_or("", |field| field.name()))
+        let side = if matches!(column, Column::Source(_)) {
+            "source"
+        } else {
+            "target"
+        };
+        format!(
+            "{side}.{}",
+            self.field(column).map_or("", |field| field.name())
+        )
     }
 
     /// The column that a dotted name starts with, and the rest of the name.
@@ -42,7 +51,11 @@ impl Sides<'_> {
         if let [_, column, rest @ ..] = name {
             let found = |side: Option<&Fields>, owner: &str| match side {
                 Some(fields) => require(fields, &column.value, &format!("the {owner}")),
-                None => bail!(InvalidInput, "{owner}.{} cannot be used here, where there is no {owner} row", column.value),
+                None => bail!(
+                    InvalidInput,
+                    "{owner}.{} cannot be used here, where there is no {owner} row",
+                    column.value
+                ),
             };
             if first.eq_ignore_ascii_case("source") {
                 return Ok((Column::Source(found(self.source, "source")?), rest));
@@ -54,10 +67,21 @@ impl Sides<'_> {
         match (found(self.source)?, found(self.target)?) {
             (Some(position), None) => Ok((Column::Source(position), &name[1..])),
             (None, Some(position)) => Ok((Column::Target(position), &name[1..])),
-            (Some(_), Some(_)) => bail!(InvalidInput, "'{first}' is ambiguous; write source.{first} or target.{first}"),
+            (Some(_), Some(_)) => bail!(
+                InvalidInput,
+                "'{first}' is ambiguous; write source.{first} or target.{first}"
+            ),
             (None, None) => {
-                let known = self.source.into_iter().chain(self.target).flat_map(|fields| fields.iter());
-                bail!(InvalidInput, "there is no column '{first}'{}", suggestion(known, first))
+                let known = self
+                    .source
+                    .into_iter()
+                    .chain(self.target)
+                    .flat_map(|fields| fields.iter());
+                bail!(
+                    InvalidInput,
+                    "there is no column '{first}'{}",
+                    suggestion(known, first)
+                )
             }
         }
     }
@@ -65,7 +89,10 @@ impl Sides<'_> {
 
 /// Rewrites every column reference to its flat name, and returns the columns in order of appearance.
 pub(super) fn resolve(parsed: &mut Expr, sides: Sides<'_>) -> Result<Vec<Column>> {
-    let mut resolver = Resolver { sides, columns: Vec::new() };
+    let mut resolver = Resolver {
+        sides,
+        columns: Vec::new(),
+    };
     match parsed.visit(&mut resolver) {
         ControlFlow::Continue(()) => Ok(resolver.columns),
         ControlFlow::Break(error) => Err(error),
@@ -78,7 +105,9 @@ struct Resolver<'a> {
 }
 
 fn child_access(name: &str) -> AccessExpr {
-    AccessExpr::Subscript(Subscript::Index { index: Expr::value(Value::SingleQuotedString(name.to_string())) })
+    AccessExpr::Subscript(Subscript::Index {
+        index: Expr::value(Value::SingleQuotedString(name.to_string())),
+    })
 }
 
 impl Resolver<'_> {
@@ -92,10 +121,17 @@ impl Resolver<'_> {
         let mut kind = self.sides.field(column).map(|field| field.data_type());
         for part in path {
             let Some(DataType::Struct(children)) = kind else {
-                bail!(InvalidInput, "{owner} is not a struct, so it has no '{}'", part.value);
+                bail!(
+                    InvalidInput,
+                    "{owner} is not a struct, so it has no '{}'",
+                    part.value
+                );
             };
             let child = &children[require(children, &part.value, &owner)?];
-            rewritten = Expr::CompoundFieldAccess { root: Box::new(rewritten), access_chain: vec![child_access(child.name())] };
+            rewritten = Expr::CompoundFieldAccess {
+                root: Box::new(rewritten),
+                access_chain: vec![child_access(child.name())],
+            };
             (owner, kind) = (format!("{owner}.{}", child.name()), Some(child.data_type()));
         }
         Ok(rewritten)
@@ -108,15 +144,23 @@ impl VisitorMut for Resolver<'_> {
     /// The parser gives `a.b[1].c` as `a` and a chain. Leading dots are part of the column's name,
     /// and later ones are not columns at all.
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
-        let Expr::CompoundFieldAccess { root, access_chain } = expr else { return ControlFlow::Continue(()) };
+        let Expr::CompoundFieldAccess { root, access_chain } = expr else {
+            return ControlFlow::Continue(());
+        };
         if let Expr::Identifier(first) = root.as_ref() {
             **root = Expr::CompoundIdentifier(vec![first.clone()]);
         }
         let mut rest = Vec::new();
         for access in access_chain.drain(..) {
             match (access, root.as_mut()) {
-                (AccessExpr::Dot(Expr::Identifier(part)), Expr::CompoundIdentifier(name)) if rest.is_empty() => name.push(part),
-                (AccessExpr::Dot(Expr::Identifier(part)), _) => rest.push(child_access(&part.value)),
+                (AccessExpr::Dot(Expr::Identifier(part)), Expr::CompoundIdentifier(name))
+                    if rest.is_empty() =>
+                {
+                    name.push(part)
+                }
+                (AccessExpr::Dot(Expr::Identifier(part)), _) => {
+                    rest.push(child_access(&part.value))
+                }
                 (other, _) => rest.push(other),
             }
         }

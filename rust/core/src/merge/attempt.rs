@@ -48,13 +48,21 @@ pub(super) struct Attempt {
 
 /// The aligned column behind each of the table's, if rows can be written as soon as they are read.
 pub(super) fn writes_while_matching(plan: &Plan) -> Option<Vec<usize>> {
-    plan.as_plain_upsert().filter(|_| !plan.spec.drops_duplicates() && plan.spec.tuning().write_while_matching != Some(false))
+    plan.as_plain_upsert().filter(|_| {
+        !plan.spec.drops_duplicates() && plan.spec.tuning().write_while_matching != Some(false)
+    })
 }
 
 /// The counts of a plain upsert whose matches are one to one.
 pub(super) fn upsert_counts(keys: &SourceKeys, matches: &Matches) -> RowCounts {
     let (source, duplicate) = (keys.rows(), keys.dropped.len());
-    RowCounts { source, duplicate, updated: matches.count, inserted: source - duplicate - matches.count, ..RowCounts::default() }
+    RowCounts {
+        source,
+        duplicate,
+        updated: matches.count,
+        inserted: source - duplicate - matches.count,
+        ..RowCounts::default()
+    }
 }
 
 impl Attempt {
@@ -65,7 +73,10 @@ impl Attempt {
         let lanes = input.lanes(call, &plan.aligner).await?;
         let eager = writes_while_matching(plan).filter(|_| !self.dry_run);
         let (mut tees, mut copies) = (Vec::new(), Vec::new());
-        for columns in eager.iter().flat_map(|columns| std::iter::repeat_n(columns.clone(), lanes.len())) {
+        for columns in eager
+            .iter()
+            .flat_map(|columns| std::iter::repeat_n(columns.clone(), lanes.len()))
+        {
             let (tee, copy) = Tee::new(call.settings.memory.backlog());
             tees.push(tee);
             copies.push(copy.map(move |batch| Ok(batch?.project(&columns)?)).boxed());
@@ -83,82 +94,178 @@ impl Attempt {
             }
             Ok((keys, rows, matches, settled))
         };
-        let (new_fragments, (keys, rows, matches, settled)) = try_join!(async { writer.finish(writing.await?).await }, matching)?;
+        let (new_fragments, (keys, rows, matches, settled)) =
+            try_join!(async { writer.finish(writing.await?).await }, matching)?;
         let (changes, counts) = if settled {
-            let changes = Changes { new_fragments, deletions: matches.target_rows.clone(), modified: plan.modified(), ..Changes::default() };
+            let changes = Changes {
+                new_fragments,
+                deletions: matches.target_rows.clone(),
+                modified: plan.modified(),
+                ..Changes::default()
+            };
             (changes, upsert_counts(&keys, &matches))
         } else {
             // A key that the table repeats needs its row written more than once.
             call.files.remove_all().await;
             self.decide_and_write(&keys, &rows, &matches).await?
         };
-        let draft = Draft { layout: Arc::clone(&plan.layout), changes, rows: counts, dry_run: self.dry_run };
-        Ok((draft, Evidence { plan: Arc::clone(plan), keys, matches }))
+        let draft = Draft {
+            layout: Arc::clone(&plan.layout),
+            changes,
+            rows: counts,
+            dry_run: self.dry_run,
+        };
+        Ok((
+            draft,
+            Evidence {
+                plan: Arc::clone(plan),
+                keys,
+                matches,
+            },
+        ))
     }
 
     fn writer(&self, keeps_row_ids: bool) -> RowWriter {
         let (call, layout) = (Arc::clone(&self.call), Arc::clone(&self.plan.layout));
-        RowWriter { call, layout, sync: self.table.syncs(), dry_run: self.dry_run, keeps_row_ids }
+        RowWriter {
+            call,
+            layout,
+            sync: self.table.syncs(),
+            dry_run: self.dry_run,
+            keeps_row_ids,
+        }
     }
 
     fn refuses_duplicates(&self) -> bool {
         self.plan.spec.duplicate_keys() == DuplicateKeys::Fail && !self.plan.spec.drops_duplicates()
     }
 
-    pub(super) async fn find_matches(&self, keys: &Arc<SourceKeys>, rows: &SourceRows, all_act: bool) -> Result<Matches> {
+    pub(super) async fn find_matches(
+        &self,
+        keys: &Arc<SourceKeys>,
+        rows: &SourceRows,
+        all_act: bool,
+    ) -> Result<Matches> {
         let (call, plan, memory) = (&self.call, &self.plan, self.call.settings.memory);
         if plan.spec.drops_duplicates() {
             duplicates::drop_all_but_one(plan, keys, memory).await?;
         } else if all_act && self.refuses_duplicates() {
             duplicates::refuse(plan, keys, None, memory).await?;
         }
-        let order = if matches!(rows, SourceRows::Held(_)) { PairOrder::ByAddress } else { PairOrder::ByOrdinal };
+        let order = if matches!(rows, SourceRows::Held(_)) {
+            PairOrder::ByAddress
+        } else {
+            PairOrder::ByOrdinal
+        };
         let collector = Collector::new(call, keys, order);
-        let matcher = Matcher { call, table: &self.table, plan, reader: &self.reader, keys };
+        let matcher = Matcher {
+            call,
+            table: &self.table,
+            plan,
+            reader: &self.reader,
+            keys,
+        };
         match &self.share {
-            Some(share) => matcher.match_keys(Arc::clone(&share.keys), &collector).await?,
+            Some(share) => {
+                matcher
+                    .match_keys(Arc::clone(&share.keys), &collector)
+                    .await?
+            }
             None => matcher.match_table(&collector).await?,
         }
         collector.finish(call)
     }
 
-    async fn decide_and_write(&self, keys: &Arc<SourceKeys>, rows: &SourceRows, matches: &Matches) -> Result<(Changes, RowCounts)> {
-        let (call, plan, reader, memory) = (&self.call, &self.plan, &self.reader, self.call.settings.memory);
+    async fn decide_and_write(
+        &self,
+        keys: &Arc<SourceKeys>,
+        rows: &SourceRows,
+        matches: &Matches,
+    ) -> Result<(Changes, RowCounts)> {
+        let (call, plan, reader, memory) = (
+            &self.call,
+            &self.plan,
+            &self.reader,
+            self.call.settings.memory,
+        );
         let decider = Decider::new(plan, reader, keys);
-        let (mut written, mut update_lanes) = self.decide_source_rows(&decider, keys, rows, matches).await?;
+        let (mut written, mut update_lanes) = self
+            .decide_source_rows(&decider, keys, rows, matches)
+            .await?;
         if !plan.by_source.is_empty() {
-            let mut unmatched = self.share.as_ref().map_or_else(|| Addresses::all(&reader.layout.dataset), |share| share.rows.clone());
+            let mut unmatched = self.share.as_ref().map_or_else(
+                || Addresses::all(&reader.layout.dataset),
+                |share| share.rows.clone(),
+            );
             unmatched.subtract(&matches.target_rows);
             update_lanes.push(lanes::by_source(call, &decider, unmatched));
         }
         // Whole new rows go straight to the writers. Others wait until their number is known.
-        let waits = !updates::kept_columns(plan, reader).is_empty() || plan.spec.write_mode() == WriteMode::RewriteColumns;
+        let waits = !updates::kept_columns(plan, reader).is_empty()
+            || plan.spec.write_mode() == WriteMode::RewriteColumns;
         let waiting = Arc::new(Sorter::new(&call.spill, memory.keys()));
         for lanes in update_lanes {
             if waits {
-                call.in_parallel(lanes.into_iter().map(|lane| self.collect_updates(lane, Arc::clone(&waiting)))).await?;
+                call.in_parallel(
+                    lanes
+                        .into_iter()
+                        .map(|lane| self.collect_updates(lane, Arc::clone(&waiting))),
+                )
+                .await?;
             } else {
-                written.extend(self.writer(false).start(lanes.into_iter().map(|lane| updates::whole_rows(plan, reader, lane)).collect()).await?);
+                written.extend(
+                    self.writer(false)
+                        .start(
+                            lanes
+                                .into_iter()
+                                .map(|lane| updates::whole_rows(plan, reader, lane))
+                                .collect(),
+                        )
+                        .await?,
+                );
             }
         }
         if self.refuses_duplicates() {
             duplicates::refuse(plan, keys, Some(&decider.acting), memory).await?;
         }
-        let (updated, deleted) = (std::mem::take(&mut *lock(&decider.updated)), std::mem::take(&mut *lock(&decider.deleted)));
+        let (updated, deleted) = (
+            std::mem::take(&mut *lock(&decider.updated)),
+            std::mem::take(&mut *lock(&decider.deleted)),
+        );
         let (source, duplicate) = (keys.rows(), keys.dropped.len());
         let skipped = source - duplicate - decider.effective.len();
-        let counts = RowCounts { inserted: decider.inserted.get(), updated: updated.len(), deleted: deleted.len(), source, skipped, duplicate };
+        let counts = RowCounts {
+            inserted: decider.inserted.get(),
+            updated: updated.len(),
+            deleted: deleted.len(),
+            source,
+            skipped,
+            duplicate,
+        };
+        // A share's deletions are judged with those of all others.
         if self.share.is_none() {
             plan.spec.check_deleted_rows(counts.deleted)?;
         }
         call.enter(Phase::Write).await?;
-        let mut changes = Changes { deletions: deleted, modified: plan.modified(), ..Changes::default() };
+        let mut changes = Changes {
+            deletions: deleted,
+            modified: plan.modified(),
+            ..Changes::default()
+        };
         if waits && !self.dry_run && !updated.is_empty() {
-            self.write_updates(&waiting.finish(memory.batch())?, updated, &mut written, &mut changes).await?;
+            self.write_updates(
+                &waiting.finish(memory.batch())?,
+                updated,
+                &mut written,
+                &mut changes,
+            )
+            .await?;
         } else {
             changes.deletions.union(&updated);
         }
-        changes.new_fragments.extend(self.writer(false).finish(written).await?);
+        changes
+            .new_fragments
+            .extend(self.writer(false).finish(written).await?);
         Ok((changes, counts))
     }
 
@@ -171,49 +278,103 @@ impl Attempt {
         matches: &Matches,
     ) -> Result<(Vec<Written>, Vec<Vec<BatchStream>>)> {
         let (call, plan, memory) = (&self.call, &self.plan, self.call.settings.memory);
-        let held = if let SourceRows::Held(held) = rows { Some(held) } else { None };
+        let held = if let SourceRows::Held(held) = rows {
+            Some(held)
+        } else {
+            None
+        };
         let has_matched = matches.count > 0 && !plan.matched.is_empty();
-        let has_new = keys.rows() > matches.source_rows.len() + keys.dropped.len() && !plan.not_matched.is_empty();
-        let paired = (has_matched && held.is_none()).then(|| Arc::new(Sorter::new(&call.spill, memory.sort() * 2)));
+        let has_new = keys.rows() > matches.source_rows.len() + keys.dropped.len()
+            && !plan.not_matched.is_empty();
+        let paired = (has_matched && held.is_none())
+            .then(|| Arc::new(Sorter::new(&call.spill, memory.sort() * 2)));
         let mut written = Vec::new();
         if has_new || paired.is_some() {
             let writer = self.writer(false);
-            let inserts = rows.lanes(call, plan).await?.into_iter().enumerate().map(|(number, lane)| {
-                let pairing = paired.as_ref().map(|output| {
-                    let pairs = matches.pairs.stream(ordinal(number, 0)..=ordinal(number + 1, 0) - 1, memory.backlog() / 2);
-                    Pairing { pairs: Cursor::new(pairs), output: Arc::clone(output) }
-                });
-                writer.widen(lanes::not_matched(decider, (number, lane), keys, matches, pairing), plan.inserted())
-            });
+            let inserts =
+                rows.lanes(call, plan)
+                    .await?
+                    .into_iter()
+                    .enumerate()
+                    .map(|(number, lane)| {
+                        let pairing = paired.as_ref().map(|output| {
+                            let pairs = matches.pairs.stream(
+                                ordinal(number, 0)..=ordinal(number + 1, 0) - 1,
+                                memory.backlog() / 2,
+                            );
+                            Pairing {
+                                pairs: Cursor::new(pairs),
+                                output: Arc::clone(output),
+                            }
+                        });
+                        writer.widen(
+                            lanes::not_matched(decider, (number, lane), keys, matches, pairing),
+                            plan.inserted(),
+                        )
+                    });
             written = writer.start(inserts.collect()).await?;
         }
-        let pairs = paired.map_or_else(|| Ok(Arc::clone(&matches.pairs)), |paired| paired.finish(memory.batch()))?;
-        Ok((written, Vec::from_iter(has_matched.then(|| lanes::matched(call, decider, &pairs, matches.count, held)))))
+        let pairs = paired.map_or_else(
+            || Ok(Arc::clone(&matches.pairs)),
+            |paired| paired.finish(memory.batch()),
+        )?;
+        Ok((
+            written,
+            Vec::from_iter(
+                has_matched.then(|| lanes::matched(call, decider, &pairs, matches.count, held)),
+            ),
+        ))
     }
 
-    fn collect_updates(&self, lane: BatchStream, waiting: Arc<Sorter>) -> impl Future<Output = Result<()>> + use<> {
-        let checked = self.dry_run.then(|| self.plan.layout.stored.project(&self.plan.updated()).map(Arc::new));
+    fn collect_updates(
+        &self,
+        lane: BatchStream,
+        waiting: Arc<Sorter>,
+    ) -> impl Future<Output = Result<()>> + use<> {
+        let checked = self.dry_run.then(|| {
+            self.plan
+                .layout
+                .stored
+                .project(&self.plan.updated())
+                .map(Arc::new)
+        });
         async move {
             let checked = checked.transpose()?;
             let collect = |updates: arrow::array::RecordBatch| match &checked {
                 Some(schema) => to_stored(&updates.columns()[1..], schema).map(drop),
                 None => waiting.push(updates),
             };
-            lane.try_for_each(|updates| std::future::ready(collect(updates))).await
+            lane.try_for_each(|updates| std::future::ready(collect(updates)))
+                .await
         }
     }
 
-    async fn write_updates(&self, values: &Arc<Sorted>, updated: Addresses, written: &mut Vec<Written>, changes: &mut Changes) -> Result<()> {
+    async fn write_updates(
+        &self,
+        values: &Arc<Sorted>,
+        updated: Addresses,
+        written: &mut Vec<Written>,
+        changes: &mut Changes,
+    ) -> Result<()> {
         let (call, plan, reader) = (&self.call, &self.plan, &self.reader);
-        // A fragment's columns have one owner, and a share has only some of its rows.
-        if self.share.is_none() && updates::rewrites_columns(plan, reader, &updated).await? {
-            changes.patches = updates::patch_fragments(call, plan, reader, values, updated, self.table.syncs()).await?;
+        if updates::rewrites_columns(plan, reader, &updated).await? {
+            changes.patches =
+                updates::patch_fragments(call, plan, reader, values, updated, self.table.syncs())
+                    .await?;
             return Ok(());
         }
         changes.deletions.union(&updated);
         let keeps_row_ids = reader.layout.dataset.manifest.uses_stable_row_ids();
         let writer = self.writer(keeps_row_ids);
-        let moved = writer.start(updates::moved_rows(call, plan, reader, values, updated.len())).await?;
+        let moved = writer
+            .start(updates::moved_rows(
+                call,
+                plan,
+                reader,
+                values,
+                updated.len(),
+            ))
+            .await?;
         if keeps_row_ids {
             // Lance gives fresh ids only to a fragment's last rows, so new rows get their own files.
             changes.new_fragments = writer.finish(moved).await?;

@@ -8,31 +8,66 @@ use lance::Dataset;
 
 use super::plan::{Action, Assignment, Clause, Plan, Value};
 use super::spec::{ClauseSpec, Group, MergeSpec, Verb};
-use crate::align::{Aligner, Conversion, Layout, Strictness, is_json, names, type_name, working_field};
+use crate::align::{
+    Aligner, Conversion, Layout, Strictness, is_json, names, type_name, working_field,
+};
 use crate::error::{Result, bail};
 use crate::expr::{Column, Expression, Sides, columns_read, on_deep_stack};
 use crate::options::Extras;
 
 impl Plan {
     /// Without a `source` schema the source has no rows, and only by-source clauses remain.
-    pub(super) fn new(spec: &Arc<MergeSpec>, base: &Arc<Dataset>, source: Option<&Fields>, extras: Extras, now: DateTime<Utc>) -> Result<Self> {
+    pub(super) fn new(
+        spec: &Arc<MergeSpec>,
+        base: &Arc<Dataset>,
+        source: Option<&Fields>,
+        extras: Extras,
+        now: DateTime<Utc>,
+    ) -> Result<Self> {
         let bind = || Self::bind(spec, Layout::new(Arc::clone(base)), source, extras, now);
-        let has_sql = spec.scope.is_some() || spec.clauses.iter().any(|clause| clause.expressions().next().is_some());
-        let plan = if has_sql { on_deep_stack(bind)? } else { bind()? };
+        let has_sql = spec.scope.is_some()
+            || spec
+                .clauses
+                .iter()
+                .any(|clause| clause.expressions().next().is_some());
+        let plan = if has_sql {
+            on_deep_stack(bind)?
+        } else {
+            bind()?
+        };
         plan.check_blobs()?;
         Ok(plan)
     }
 
-    fn bind(spec: &Arc<MergeSpec>, layout: Layout, given: Option<&Fields>, extras: Extras, now: DateTime<Utc>) -> Result<Self> {
+    fn bind(
+        spec: &Arc<MergeSpec>,
+        layout: Layout,
+        given: Option<&Fields>,
+        extras: Extras,
+        now: DateTime<Utc>,
+    ) -> Result<Self> {
         let keys = key_columns(spec, &layout)?;
         let source = given.cloned().unwrap_or_default();
         let bound = names::bind(&layout.working, &source)?;
-        if let Some(&key) = keys.iter().find(|&&key| bound[key].is_none() && given.is_some()) {
+        if let Some(&key) = keys
+            .iter()
+            .find(|&&key| bound[key].is_none() && given.is_some())
+        {
             let name = layout.working[key].name();
-            bail!(InvalidInput, "the source has no key column '{name}'{}", names::suggestion(source.iter(), name));
+            bail!(
+                InvalidInput,
+                "the source has no key column '{name}'{}",
+                names::suggestion(source.iter(), name)
+            );
         }
         let stored = stored_columns(spec, &layout, &source, &bound)?;
-        let layout = layout.admit(&stored.iter().map(|&column| Arc::clone(&source[column])).collect(), extras)?;
+        let layout = layout.admit(
+            &stored
+                .iter()
+                .map(|&column| Arc::clone(&source[column]))
+                .collect(),
+            extras,
+        )?;
         let bound = names::bind(&layout.working, &source)?;
 
         // Expressions see a column that is matched or stored as it stands in the table.
@@ -45,7 +80,10 @@ impl Plan {
             }
         });
         let seen: Fields = seen.collect();
-        let named = seen.iter().zip(&source).map(|(seen, own)| seen.as_ref().clone().with_name(own.name()));
+        let named = seen
+            .iter()
+            .zip(&source)
+            .map(|(seen, own)| seen.as_ref().clone().with_name(own.name()));
         let mut binder = Binder {
             layout: &layout,
             keys: &keys,
@@ -57,21 +95,55 @@ impl Plan {
             aligner: Aligner::default(),
             aligned_at: vec![None; source.len()],
         };
-        let source_keys = keys.iter().filter_map(|&key| binder.bound[key]).collect::<Vec<_>>();
-        let source_keys = source_keys.into_iter().map(|column| binder.align(column)).collect::<Result<_>>()?;
+        let source_keys = keys
+            .iter()
+            .filter_map(|&key| binder.bound[key])
+            .collect::<Vec<_>>();
+        let source_keys = source_keys
+            .into_iter()
+            .map(|column| binder.align(column))
+            .collect::<Result<_>>()?;
         let ranked = spec.latest_by().iter().filter(|_| given.is_some());
-        let latest_by = ranked.map(|name| binder.align(names::require(&source, name, "the source")?)).collect::<Result<_>>()?;
+        let latest_by = ranked
+            .map(|name| binder.align(names::require(&source, name, "the source")?))
+            .collect::<Result<_>>()?;
         let mut group = |group| {
             let clauses = spec.clauses.iter().filter(|clause| clause.rows == group);
             let clauses = clauses.filter(|_| given.is_some() || group == Group::NotMatchedBySource);
-            clauses.map(|clause| binder.clause(clause)).collect::<Result<Vec<_>>>()
+            clauses
+                .map(|clause| binder.clause(clause))
+                .collect::<Result<Vec<_>>>()
         };
-        let (matched, not_matched, by_source) = (group(Group::Matched)?, group(Group::NotMatched)?, group(Group::NotMatchedBySource)?);
+        let (matched, not_matched, by_source) = (
+            group(Group::Matched)?,
+            group(Group::NotMatched)?,
+            group(Group::NotMatchedBySource)?,
+        );
         let target = sides(Group::NotMatchedBySource, &source, &layout);
-        let scope = spec.scope.as_ref().map(|sql| Expression::condition(sql, target, now)).transpose()?;
-        let Binder { aligner, aligned_at, .. } = binder;
+        let scope = spec
+            .scope
+            .as_ref()
+            .map(|sql| Expression::condition(sql, target, now))
+            .transpose()?;
+        let Binder {
+            aligner,
+            aligned_at,
+            ..
+        } = binder;
         let (spec, layout, aligner) = (Arc::clone(spec), Arc::new(layout), Arc::new(aligner));
-        Ok(Self { spec, layout, aligner, aligned_at, keys, source_keys, latest_by, matched, not_matched, by_source, scope })
+        Ok(Self {
+            spec,
+            layout,
+            aligner,
+            aligned_at,
+            keys,
+            source_keys,
+            latest_by,
+            matched,
+            not_matched,
+            by_source,
+            scope,
+        })
     }
 }
 
@@ -85,11 +157,23 @@ fn sides<'a>(group: Group, source: &'a Fields, layout: &'a Layout) -> Sides<'a> 
 fn key_columns(spec: &MergeSpec, layout: &Layout) -> Result<Vec<usize>> {
     let mut keys = Vec::new();
     for name in &spec.keys {
-        let key = names::require(&layout.working, name, "the table").map_err(|error| error.during("in the keys"))?;
+        let key = names::require(&layout.working, name, "the table")
+            .map_err(|error| error.during("in the keys"))?;
         let field = &layout.working[key];
-        if field.data_type().is_nested() || field.data_type() == &DataType::Null || is_json(field) || layout.has_blob(key) {
-            let kind = if layout.has_blob(key) { "a blob".to_string() } else { type_name(field) };
-            bail!(InvalidInput, "the key '{name}' is {kind}, but a key must be of a scalar type");
+        if field.data_type().is_nested()
+            || field.data_type() == &DataType::Null
+            || is_json(field)
+            || layout.has_blob(key)
+        {
+            let kind = if layout.has_blob(key) {
+                "a blob".to_string()
+            } else {
+                type_name(field)
+            };
+            bail!(
+                InvalidInput,
+                "the key '{name}' is {kind}, but a key must be of a scalar type"
+            );
         }
         if keys.contains(&key) {
             bail!(InvalidInput, "the key '{name}' is listed twice");
@@ -100,7 +184,12 @@ fn key_columns(spec: &MergeSpec, layout: &Layout) -> Result<Vec<usize>> {
 }
 
 /// The source's columns, without the extra ones that only serve the clauses or `latestBy`.
-fn stored_columns(spec: &MergeSpec, layout: &Layout, source: &Fields, bound: &[Option<usize>]) -> Result<Vec<usize>> {
+fn stored_columns(
+    spec: &MergeSpec,
+    layout: &Layout,
+    source: &Fields,
+    bound: &[Option<usize>],
+) -> Result<Vec<usize>> {
     let mut stored: Vec<_> = (0..source.len()).collect();
     if bound.iter().flatten().count() == source.len() {
         return Ok(stored);
@@ -114,9 +203,17 @@ fn stored_columns(spec: &MergeSpec, layout: &Layout, source: &Fields, bound: &[O
             read.extend(columns_read(sql, sides(clause.rows, source, layout))?);
         }
     }
-    let assigned = spec.clauses.iter().flat_map(ClauseSpec::values).map(|(name, _)| names::find(source, name));
+    let assigned = spec
+        .clauses
+        .iter()
+        .flat_map(ClauseSpec::values)
+        .map(|(name, _)| names::find(source, name));
     let assigned = assigned.collect::<Result<Vec<_>>>()?;
-    stored.retain(|&column| bound.contains(&Some(column)) || assigned.contains(&Some(column)) || !read.contains(&Column::Source(column)));
+    stored.retain(|&column| {
+        bound.contains(&Some(column))
+            || assigned.contains(&Some(column))
+            || !read.contains(&Column::Source(column))
+    });
     Ok(stored)
 }
 
@@ -137,7 +234,11 @@ struct Binder<'a> {
 
 impl Binder<'_> {
     fn align(&mut self, column: usize) -> Result<usize> {
-        Ok(*self.aligned_at[column].insert(self.aligner.add(self.source, column, &self.seen[column])?))
+        Ok(*self.aligned_at[column].insert(self.aligner.add(
+            self.source,
+            column,
+            &self.seen[column],
+        )?))
     }
 
     fn align_inputs(&mut self, expression: Expression) -> Result<Expression> {
@@ -151,8 +252,14 @@ impl Binder<'_> {
 
     fn clause(&mut self, clause: &ClauseSpec) -> Result<Clause> {
         let sides = sides(clause.rows, &self.named, self.layout);
-        let condition = clause.condition.as_ref().map(|sql| Expression::condition(sql, sides, self.now)).transpose()?;
-        let condition = condition.map(|condition| self.align_inputs(condition)).transpose()?;
+        let condition = clause
+            .condition
+            .as_ref()
+            .map(|sql| Expression::condition(sql, sides, self.now))
+            .transpose()?;
+        let condition = condition
+            .map(|condition| self.align_inputs(condition))
+            .transpose()?;
         let action = match clause.action {
             Verb::UpdateAll | Verb::InsertAll => Action::Write(self.assign_all()?),
             Verb::Update | Verb::Insert => Action::Write(self.assign(clause)?),
@@ -166,12 +273,19 @@ impl Binder<'_> {
     fn assign_all(&mut self) -> Result<Vec<Assignment>> {
         let mut assignments = Vec::new();
         for (column, field) in self.layout.working.iter().enumerate() {
-            let Some(bound) = self.bound[column] else { continue };
+            let Some(bound) = self.bound[column] else {
+                continue;
+            };
             let position = self.align(bound)?;
             // Float keys match across both zeros and all NaNs, so their bits may still change.
             let is_same_key = self.keys.contains(&column) && !field.data_type().is_floating();
             let conversion = Arc::clone(self.aligner.conversion(position));
-            assignments.push(Assignment { column, value: Value::Aligned(position), conversion, is_same_key });
+            assignments.push(Assignment {
+                column,
+                value: Value::Aligned(position),
+                conversion,
+                is_same_key,
+            });
         }
         Ok(assignments)
     }
@@ -182,17 +296,35 @@ impl Binder<'_> {
         for (name, sql) in clause.values() {
             let column = match names::find(table, name)? {
                 Some(column) => column,
-                None => names::require(table, name.strip_prefix("target.").unwrap_or(name), "the table")?,
+                None => names::require(
+                    table,
+                    name.strip_prefix("target.").unwrap_or(name),
+                    "the table",
+                )?,
             };
             if assignments.iter().any(|other| other.column == column) {
                 bail!(InvalidInput, "a clause sets the column '{name}' twice");
             }
-            let expression = Expression::compile(sql, sides(clause.rows, &self.named, self.layout), self.now)?;
-            let strictness = if expression.is_column { Strictness::Column } else { Strictness::Expression };
-            let conversion = Arc::new(Conversion::new(&*expression.result()?, &table[column], strictness)?);
+            let expression =
+                Expression::compile(sql, sides(clause.rows, &self.named, self.layout), self.now)?;
+            let strictness = if expression.is_column {
+                Strictness::Column
+            } else {
+                Strictness::Expression
+            };
+            let conversion = Arc::new(Conversion::new(
+                &*expression.result()?,
+                &table[column],
+                strictness,
+            )?);
             conversion.check_possible()?;
             let value = Value::Computed(self.align_inputs(expression)?);
-            assignments.push(Assignment { column, value, conversion, is_same_key: false });
+            assignments.push(Assignment {
+                column,
+                value,
+                conversion,
+                is_same_key: false,
+            });
         }
         Ok(assignments)
     }

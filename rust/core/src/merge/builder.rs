@@ -32,13 +32,36 @@ pub struct MergeInsertBuilder {
 
 impl MergeInsertBuilder {
     pub(crate) fn new(table: Table, keys: Vec<String>) -> Self {
-        let spec = MergeSpec { keys, ..MergeSpec::default() };
-        Self { table, spec, options: WriteOptions::default(), listener: None, cancel: CancellationToken::new() }
+        let spec = MergeSpec {
+            keys,
+            ..MergeSpec::default()
+        };
+        Self {
+            table,
+            spec,
+            options: WriteOptions::default(),
+            listener: None,
+            cancel: CancellationToken::new(),
+        }
     }
 
-    fn clause(mut self, rows: Group, action: Verb, condition: Option<&str>, values: &[(&str, &str)]) -> Self {
-        let values = values.iter().map(|(column, sql)| (column.to_string(), sql.to_string())).collect();
-        self.spec.clauses.push(ClauseSpec { rows, action, condition: condition.map(String::from), values: Some(values) });
+    fn clause(
+        mut self,
+        rows: Group,
+        action: Verb,
+        condition: Option<&str>,
+        values: &[(&str, &str)],
+    ) -> Self {
+        let values = values
+            .iter()
+            .map(|(column, sql)| (column.to_string(), sql.to_string()))
+            .collect();
+        self.spec.clauses.push(ClauseSpec {
+            rows,
+            action,
+            condition: condition.map(String::from),
+            values: Some(values),
+        });
         self
     }
 
@@ -83,7 +106,11 @@ impl MergeInsertBuilder {
     }
 
     /// Sets some columns of a table row whose key the source lacks.
-    pub fn when_not_matched_by_source_update(self, condition: Option<&str>, values: &[(&str, &str)]) -> Self {
+    pub fn when_not_matched_by_source_update(
+        self,
+        condition: Option<&str>,
+        values: &[(&str, &str)],
+    ) -> Self {
         self.clause(Group::NotMatchedBySource, Verb::Update, condition, values)
     }
 
@@ -165,10 +192,21 @@ impl MergeInsertBuilder {
 
     async fn run(self, source: Source, dry_run: bool) -> Result<WriteResult> {
         self.spec.check()?;
-        Call::run(self.options.settings()?, self.listener, &self.cancel, move |call| {
-            let merge = Merge::new(Arc::clone(&call), self.table.clone(), self.spec, source, dry_run);
-            async move { commit::run(&call, &self.table, merge).await }.boxed()
-        })
+        Call::run(
+            self.options.settings()?,
+            self.listener,
+            &self.cancel,
+            move |call| {
+                let merge = Merge::new(
+                    Arc::clone(&call),
+                    self.table.clone(),
+                    self.spec,
+                    source,
+                    dry_run,
+                );
+                async move { commit::run(&call, &self.table, merge).await }.boxed()
+            },
+        )
         .await
     }
 }

@@ -36,7 +36,8 @@ pub(super) struct Decider {
 
 impl Decider {
     pub(super) fn new(plan: &Arc<Plan>, reader: &Arc<TableReader>, keys: &SourceKeys) -> Arc<Self> {
-        let repeats = plan.spec.duplicate_keys() == DuplicateKeys::AllowNew && !plan.spec.drops_duplicates();
+        let repeats =
+            plan.spec.duplicate_keys() == DuplicateKeys::AllowNew && !plan.spec.drops_duplicates();
         Arc::new(Self {
             plan: Arc::clone(plan),
             reader: Arc::clone(reader),
@@ -79,7 +80,10 @@ impl Decider {
             Action::Nothing => Ok(None),
             Action::Fail => {
                 let key = show_key(&self.plan, &self.source_keys(&rows)?, 0);
-                bail!(Aborted, "whenMatchedFail: the table already has a row with the key {key}")
+                bail!(
+                    Aborted,
+                    "whenMatchedFail: the table already has a row with the key {key}"
+                )
             }
             Action::Delete => {
                 self.claim(&rows)?;
@@ -89,13 +93,21 @@ impl Decider {
             }
             Action::Write(assignments) => {
                 self.claim(&rows)?;
-                if rows.addresses.is_some() { self.update(assignments, rows).await } else { self.insert(assignments, &rows).map(Some) }
+                if rows.addresses.is_some() {
+                    self.update(assignments, rows).await
+                } else {
+                    self.insert(assignments, &rows).map(Some)
+                }
             }
         }
     }
 
     fn source_keys(&self, rows: &Rows) -> Result<Vec<ArrayRef>> {
-        self.plan.source_keys.iter().map(|&position| rows.aligned(position)).collect()
+        self.plan
+            .source_keys
+            .iter()
+            .map(|&position| rows.aligned(position))
+            .collect()
     }
 
     fn claim(&self, rows: &Rows) -> Result<()> {
@@ -113,14 +125,29 @@ impl Decider {
     }
 
     fn evaluate(&self, assignments: &[Assignment], rows: &Rows) -> Result<Values> {
-        let values = assignments.iter().map(|Assignment { column, value, conversion, .. }| {
-            let new = match value {
-                Value::Aligned(position) => rows.aligned(*position)?,
-                Value::Computed(sql) => conversion.apply(&sql.evaluate(rows.inputs(&self.plan, sql)?, rows.len())?)?,
-            };
-            let keeps_children = conversion.is_partial() && rows.addresses.is_some();
-            Ok((*column, if keeps_children { conversion.overlay(&new, &rows.old(*column)?)? } else { new }))
-        });
+        let values = assignments.iter().map(
+            |Assignment {
+                 column,
+                 value,
+                 conversion,
+                 ..
+             }| {
+                let new = match value {
+                    Value::Aligned(position) => rows.aligned(*position)?,
+                    Value::Computed(sql) => conversion
+                        .apply(&sql.evaluate(rows.inputs(&self.plan, sql)?, rows.len())?)?,
+                };
+                let keeps_children = conversion.is_partial() && rows.addresses.is_some();
+                Ok((
+                    *column,
+                    if keeps_children {
+                        conversion.overlay(&new, &rows.old(*column)?)?
+                    } else {
+                        new
+                    },
+                ))
+            },
+        );
         values.collect()
     }
 
@@ -133,14 +160,25 @@ impl Decider {
         self.check_scope(rows, |column| Ok(value(column)))?;
         self.effective.insert_all(rows.ordinals());
         self.inserted.add(rows.len());
-        unnamed(self.plan.inserted().into_iter().map(value).collect(), rows.len())
+        unnamed(
+            self.plan.inserted().into_iter().map(value).collect(),
+            rows.len(),
+        )
     }
 
-    async fn update(&self, assignments: &[Assignment], mut rows: Rows) -> Result<Option<RecordBatch>> {
-        rows.load(&self.reader, self.plan.read_by_update(assignments)).await?;
+    async fn update(
+        &self,
+        assignments: &[Assignment],
+        mut rows: Rows,
+    ) -> Result<Option<RecordBatch>> {
+        rows.load(&self.reader, self.plan.read_by_update(assignments))
+            .await?;
         let values = self.evaluate(assignments, &rows)?;
         let mut changed = BooleanBuffer::new_unset(rows.len());
-        for set in assignments.iter().filter(|set| self.plan.spec.skip_unchanged() && !set.is_same_key) {
+        for set in assignments
+            .iter()
+            .filter(|set| self.plan.spec.skip_unchanged() && !set.is_same_key)
+        {
             changed = &changed | &differing(&values[&set.column], &rows.old(set.column)?)?;
         }
         rows.target.extend(values);
@@ -153,22 +191,45 @@ impl Decider {
         self.check_scope(&rows, |column| rows.old(column))?;
         self.effective.insert_all(rows.ordinals());
         lock(&self.updated).insert_all(rows.addresses());
-        let columns = self.plan.updated().into_iter().map(|column| rows.old(column));
+        let columns = self
+            .plan
+            .updated()
+            .into_iter()
+            .map(|column| rows.old(column));
         let columns = std::iter::once(Ok(u64_column(rows.addresses().to_vec()))).chain(columns);
         unnamed(columns.collect::<Result<_>>()?, rows.len()).map(Some)
     }
 
     /// `value` gives a column of the rows as they would be written.
     fn check_scope(&self, rows: &Rows, value: impl Fn(usize) -> Result<ArrayRef>) -> Result<()> {
-        let Some(scope) = &self.plan.scope else { return Ok(()) };
+        let Some(scope) = &self.plan.scope else {
+            return Ok(());
+        };
         let columns = target_columns(scope);
-        let inputs = columns.iter().map(|&column| value(column)).collect::<Result<Vec<_>>>()?;
-        if let Some(row) = (!scope.holds(inputs.clone(), rows.len())?.values()).set_indices().next() {
+        let inputs = columns
+            .iter()
+            .map(|&column| value(column))
+            .collect::<Result<Vec<_>>>()?;
+        if let Some(row) = (!scope.holds(inputs.clone(), rows.len())?.values())
+            .set_indices()
+            .next()
+        {
             let values = columns.iter().zip(&inputs).map(|(&column, values)| {
-                format!(", with {} = {}", self.plan.layout.working[column].name(), crate::batch::show(values, row))
+                format!(
+                    ", with {} = {}",
+                    self.plan.layout.working[column].name(),
+                    crate::batch::show(values, row)
+                )
             });
-            let key = self.source_keys(rows).map(|keys| format!(" for the key {}", show_key(&self.plan, &keys, row)));
-            bail!(InvalidInput, "the merge would write a row outside its scope{}{}", key.unwrap_or_default(), values.collect::<String>());
+            let key = self
+                .source_keys(rows)
+                .map(|keys| format!(" for the key {}", show_key(&self.plan, &keys, row)));
+            bail!(
+                InvalidInput,
+                "the merge would write a row outside its scope{}{}",
+                key.unwrap_or_default(),
+                values.collect::<String>()
+            );
         }
         Ok(())
     }

@@ -28,7 +28,8 @@ pub(super) fn duplicate_key(plan: &Plan, keys: &[ArrayRef], row: usize) -> Error
 
 /// Marks all but one row of each key as dropped.
 pub(super) async fn drop_all_but_one(plan: &Plan, keys: &SourceKeys, memory: Memory) -> Result<()> {
-    let first_wins = plan.latest_by.is_empty() && plan.spec.duplicate_keys() == DuplicateKeys::KeepFirst;
+    let first_wins =
+        plan.latest_by.is_empty() && plan.spec.duplicate_keys() == DuplicateKeys::KeepFirst;
     each_suspects(&keys.store, memory, |batch| {
         let (key_columns, rank_columns) = batch.columns()[FIRST_KEY..].split_at(plan.keys.len());
         let ordinals = u64_values(batch, ROW);
@@ -40,7 +41,8 @@ pub(super) async fn drop_all_but_one(plan: &Plan, keys: &SourceKeys, memory: Mem
                 Entry::Vacant(entry) => drop(entry.insert(row)),
                 Entry::Occupied(mut entry) => {
                     let wins = (ranks.row(row) > ranks.row(*entry.get())) != first_wins;
-                    keys.dropped.insert_all(&[ordinals[if wins { entry.insert(row) } else { row }]]);
+                    keys.dropped
+                        .insert_all(&[ordinals[if wins { entry.insert(row) } else { row }]]);
                 }
             }
         }
@@ -50,13 +52,20 @@ pub(super) async fn drop_all_but_one(plan: &Plan, keys: &SourceKeys, memory: Mem
 }
 
 /// Fails if two of the `acting` rows, or of all rows, share a key.
-pub(super) async fn refuse(plan: &Plan, keys: &SourceKeys, acting: Option<&RowSet>, memory: Memory) -> Result<()> {
+pub(super) async fn refuse(
+    plan: &Plan,
+    keys: &SourceKeys,
+    acting: Option<&RowSet>,
+    memory: Memory,
+) -> Result<()> {
     each_suspects(&keys.store, memory, |batch| {
         let key_columns = &batch.columns()[FIRST_KEY..FIRST_KEY + plan.keys.len()];
         let key_rows = comparable(key_columns)?;
         let mut seen = HashSet::new();
         let mut rows = key_rows.iter().zip(u64_values(batch, ROW));
-        match rows.position(|(key, ordinal)| acting.is_none_or(|acting| acting.contains(*ordinal)) && !seen.insert(key)) {
+        match rows.position(|(key, ordinal)| {
+            acting.is_none_or(|acting| acting.contains(*ordinal)) && !seen.insert(key)
+        }) {
             Some(row) => Err(duplicate_key(plan, key_columns, row)),
             None => Ok(()),
         }
@@ -66,13 +75,20 @@ pub(super) async fn refuse(plan: &Plan, keys: &SourceKeys, acting: Option<&RowSe
 
 /// Rows that compare as their columns do, with NULL least.
 fn comparable(columns: &[ArrayRef]) -> Result<Rows> {
-    let fields = columns.iter().map(|column| SortField::new(column.data_type().clone()));
-    let converter = RowConverter::new(fields.collect()).map_err(|cause| error!(InvalidInput, "cannot order by a column: {cause}"))?;
+    let fields = columns
+        .iter()
+        .map(|column| SortField::new(column.data_type().clone()));
+    let converter = RowConverter::new(fields.collect())
+        .map_err(|cause| error!(InvalidInput, "cannot order by a column: {cause}"))?;
     Ok(converter.convert_columns(columns)?)
 }
 
 /// Visits batches that together hold every repeated key, each key in one batch, and few other rows.
-async fn each_suspects(store: &Sorted, memory: Memory, mut visit: impl FnMut(&RecordBatch) -> Result<()>) -> Result<()> {
+async fn each_suspects(
+    store: &Sorted,
+    memory: Memory,
+    mut visit: impl FnMut(&RecordBatch) -> Result<()>,
+) -> Result<()> {
     for range in store.ranges(Sorted::ALL, memory.keys() / 2) {
         let batches = store.load(&range)?;
         let rows = batches.iter().map(RecordBatch::num_rows).sum();
@@ -84,10 +100,14 @@ async fn each_suspects(store: &Sorted, memory: Memory, mut visit: impl FnMut(&Re
             again.iter().for_each(|hash| _ = suspected.insert(*hash));
             let suspects = batches.iter().map(|batch| {
                 let hashes = u64_values(batch, HASH);
-                let mask = BooleanBuffer::collect_bool(hashes.len(), |row| suspected.may_contain(hashes[row]));
+                let mask = BooleanBuffer::collect_bool(hashes.len(), |row| {
+                    suspected.may_contain(hashes[row])
+                });
                 filter_record_batch(batch, &BooleanArray::new(mask, None))
             });
-            concat(&suspects.collect::<Result<Vec<_>, _>>()?)?.iter().try_for_each(&mut visit)?;
+            concat(&suspects.collect::<Result<Vec<_>, _>>()?)?
+                .iter()
+                .try_for_each(&mut visit)?;
         }
         tokio::task::yield_now().await;
     }

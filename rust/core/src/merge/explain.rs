@@ -13,10 +13,18 @@ pub(super) async fn explain(mut merge: Merge) -> Result<String> {
     Ok(format!(
         "source: {}, {}\nstatistics: rows={rows}, bytes={bytes}\ntarget: version {}, {} rows in {} fragments\nspeed-ups: {}\n{join}",
         input.name,
-        if input.replayable { "replayable" } else { "not replayable" },
+        if input.replayable {
+            "replayable"
+        } else {
+            "not replayable"
+        },
         base.manifest.version,
         base.count_rows(None).await?,
         base.fragments().len(),
-        if speed_ups.is_empty() { "none".to_string() } else { speed_ups.join(", ") },
+        if speed_ups.is_empty() {
+            "none".to_string()
+        } else {
+            speed_ups.join(", ")
+        },
     ))
 }

@@ -20,19 +20,32 @@ pub(super) const ROW: usize = 1;
 pub(super) const FIRST_KEY: usize = 2;
 
 pub(super) fn canonical_columns(batch: &RecordBatch, columns: &[usize]) -> Vec<ArrayRef> {
-    columns.iter().map(|&column| canonical(batch.column(column))).collect()
+    columns
+        .iter()
+        .map(|&column| canonical(batch.column(column)))
+        .collect()
 }
 
 /// The same in every process of one build, so that Spark's executors agree on it.
 pub(super) fn hash(keys: &[ArrayRef], rows: usize) -> Result<Vec<u64>> {
     let mut hashes = vec![0; rows];
-    create_hashes(keys, &RandomState::with_seed(0x6c61_6e63_656d_7267), &mut hashes)?;
+    create_hashes(
+        keys,
+        &RandomState::with_seed(0x6c61_6e63_656d_7267),
+        &mut hashes,
+    )?;
     Ok(hashes)
 }
 
 /// One row's key, for a message.
 pub(super) fn show_key(plan: &Plan, keys: &[ArrayRef], row: usize) -> String {
-    let parts = plan.keys.iter().zip(keys).map(|(&column, values)| format!("{} = {}", plan.layout.working[column].name(), show(values, row)));
+    let parts = plan.keys.iter().zip(keys).map(|(&column, values)| {
+        format!(
+            "{} = {}",
+            plan.layout.working[column].name(),
+            show(values, row)
+        )
+    });
     format!("({})", parts.collect::<Vec<_>>().join(", "))
 }
 
@@ -51,7 +64,9 @@ impl SourceKeys {
     }
 
     pub(super) fn without_dropped(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let kept = u64_values(batch, ROW).iter().map(|ordinal| Some(!self.dropped.contains(*ordinal)));
+        let kept = u64_values(batch, ROW)
+            .iter()
+            .map(|ordinal| Some(!self.dropped.contains(*ordinal)));
         Ok(filter_record_batch(batch, &kept.collect::<BooleanArray>())?)
     }
 }

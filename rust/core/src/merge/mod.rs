@@ -4,6 +4,7 @@
 mod attempt;
 mod bind;
 mod builder;
+pub(crate) mod cluster;
 mod decide;
 mod duplicates;
 mod explain;
@@ -45,31 +46,61 @@ struct Merge {
 impl Merge {
     fn new(call: Arc<Call>, table: Table, spec: MergeSpec, source: Source, dry_run: bool) -> Self {
         let replay = spec.spill_for_retry() && call.settings.conflict_retries > 0 && !dry_run;
-        Self { call, table, spec: Arc::new(spec), input: LazyInput::new(source, replay), dry_run }
+        Self {
+            call,
+            table,
+            spec: Arc::new(spec),
+            input: LazyInput::new(source, replay),
+            dry_run,
+        }
     }
 
     async fn plan(&mut self, base: &Arc<Dataset>) -> Result<(Arc<Input>, Arc<Plan>)> {
         let input = self.input.get(&self.call, &self.table).await?;
         let schema = input.schema();
         let source = input.has_schema.then(|| schema.fields());
-        let plan = Plan::new(&self.spec, base, source, self.call.settings.extras, crate::expr::now())?;
+        let plan = Plan::new(
+            &self.spec,
+            base,
+            source,
+            self.call.settings.extras,
+            crate::expr::now(),
+        )?;
         Ok((input, Arc::new(plan)))
     }
 }
 
 #[async_trait]
 impl Job for Merge {
-    const READS_TABLE: bool = true;
     type Evidence = Evidence;
+
+    fn reads_table(&self) -> bool {
+        true
+    }
 
     async fn attempt(&mut self, base: &Arc<Dataset>) -> Result<(Draft, Evidence)> {
         let (input, plan) = self.plan(base).await?;
         let reader = TableReader::new(Arc::clone(&plan.layout), self.call.settings.memory);
         let (call, table) = (Arc::clone(&self.call), self.table.clone());
-        Attempt { call, table, plan, reader, share: None, dry_run: self.dry_run }.run(&input).await
+        Attempt {
+            call,
+            table,
+            plan,
+            reader,
+            share: None,
+            dry_run: self.dry_run,
+        }
+        .run(&input)
+        .await
     }
 
-    async fn repair(&mut self, draft: &mut Draft, evidence: &mut Evidence, base: &Dataset, later: &Arc<Dataset>) -> Result<bool> {
+    async fn repair(
+        &mut self,
+        draft: &mut Draft,
+        evidence: &mut Evidence,
+        base: &Dataset,
+        later: &Arc<Dataset>,
+    ) -> Result<bool> {
         repair::repair(&self.call, &self.table, draft, evidence, (base, later)).await
     }
 

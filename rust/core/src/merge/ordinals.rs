@@ -10,7 +10,10 @@ pub(super) fn ordinal(lane: usize, row: u64) -> u64 {
 }
 
 pub(super) fn lane_and_row(ordinal: u64) -> (usize, u64) {
-    ((ordinal >> ROW_BITS) as usize, ordinal & ((1 << ROW_BITS) - 1))
+    (
+        (ordinal >> ROW_BITS) as usize,
+        ordinal & ((1 << ROW_BITS) - 1),
+    )
 }
 
 /// A set of source rows that several tasks add to.
@@ -18,7 +21,12 @@ pub(super) struct RowSet(Vec<Vec<AtomicU64>>);
 
 impl RowSet {
     pub(super) fn new(lane_rows: &[u64]) -> Self {
-        Self(lane_rows.iter().map(|rows| (0..rows.div_ceil(64)).map(|_| AtomicU64::new(0)).collect()).collect())
+        Self(
+            lane_rows
+                .iter()
+                .map(|rows| (0..rows.div_ceil(64)).map(|_| AtomicU64::new(0)).collect())
+                .collect(),
+        )
     }
 
     fn bit(&self, ordinal: u64) -> (&AtomicU64, u64) {
@@ -38,6 +46,10 @@ impl RowSet {
     }
 
     pub(super) fn len(&self) -> u64 {
-        self.0.iter().flatten().map(|word| u64::from(word.load(Relaxed).count_ones())).sum()
+        self.0
+            .iter()
+            .flatten()
+            .map(|word| u64::from(word.load(Relaxed).count_ones()))
+            .sum()
     }
 }

@@ -65,18 +65,29 @@ impl Plan {
 
     /// Those of [`Self::updated`] whose values can differ afterwards.
     pub(super) fn modified(&self) -> Vec<usize> {
-        ascending(self.updates().flatten().filter(|assignment| !assignment.is_same_key).map(|assignment| assignment.column))
+        ascending(
+            self.updates()
+                .flatten()
+                .filter(|assignment| !assignment.is_same_key)
+                .map(|assignment| assignment.column),
+        )
     }
 
     /// The columns that no update sets, which a moved row must bring along.
     pub(super) fn carried(&self) -> Vec<usize> {
         let updated = self.updated();
-        (0..self.layout.working.len()).filter(|column| !updated.is_empty() && !updated.contains(column)).collect()
+        (0..self.layout.working.len())
+            .filter(|column| !updated.is_empty() && !updated.contains(column))
+            .collect()
     }
 
     /// The columns that some insert sets.
     pub(super) fn inserted(&self) -> Vec<usize> {
-        ascending(assignments(&self.not_matched).flatten().map(|assignment| assignment.column))
+        ascending(
+            assignments(&self.not_matched)
+                .flatten()
+                .map(|assignment| assignment.column),
+        )
     }
 
     pub(super) fn scope_columns(&self) -> Vec<usize> {
@@ -85,21 +96,42 @@ impl Plan {
 
     /// The old values that an update needs.
     pub(super) fn read_by_update(&self, assignments: &[Assignment]) -> Vec<usize> {
-        let unset = self.updated().into_iter().filter(|column| assignments.iter().all(|set| set.column != *column));
+        let unset = self
+            .updated()
+            .into_iter()
+            .filter(|column| assignments.iter().all(|set| set.column != *column));
         let compared = self.spec.skip_unchanged();
-        let own = assignments.iter().filter(|set| set.conversion.is_partial() || (compared && !set.is_same_key));
+        let own = assignments
+            .iter()
+            .filter(|set| set.conversion.is_partial() || (compared && !set.is_same_key));
         let inputs = assignments.iter().flat_map(|set| match &set.value {
             Value::Computed(expression) => target_columns(expression),
             Value::Aligned(_) => vec![],
         });
-        ascending(unset.chain(own.map(|set| set.column)).chain(inputs).chain(self.scope_columns()))
+        ascending(
+            unset
+                .chain(own.map(|set| set.column))
+                .chain(inputs)
+                .chain(self.scope_columns()),
+        )
     }
 
     /// The old values that any clause may need.
     pub(super) fn read_by_clauses(&self) -> Vec<usize> {
-        let conditions = self.matched.iter().chain(&self.by_source).flat_map(|clause| &clause.condition);
-        let updates = self.updates().flat_map(|assignments| self.read_by_update(assignments));
-        ascending(conditions.flat_map(target_columns).chain(updates).chain(self.scope_columns()))
+        let conditions = self
+            .matched
+            .iter()
+            .chain(&self.by_source)
+            .flat_map(|clause| &clause.condition);
+        let updates = self
+            .updates()
+            .flat_map(|assignments| self.read_by_update(assignments));
+        ascending(
+            conditions
+                .flat_map(target_columns)
+                .chain(updates)
+                .chain(self.scope_columns()),
+        )
     }
 
     /// Whether the merge writes each source row as it is, whatever the table holds. Then its files
@@ -108,25 +140,41 @@ impl Plan {
     pub(super) fn as_plain_upsert(&self) -> Option<Vec<usize>> {
         let clauses = &self.spec.clauses;
         let plain = clauses.len() == 2
-            && clauses.iter().all(|clause| clause.stores_all() && clause.condition.is_none())
+            && clauses
+                .iter()
+                .all(|clause| clause.stores_all() && clause.condition.is_none())
             && self.carried().is_empty()
             && self.read_by_clauses().is_empty()
             && self.scope.is_none()
             && !self.spec.skip_unchanged()
             && self.spec.write_mode() != WriteMode::RewriteColumns
             && !self.layout.dataset.manifest.uses_stable_row_ids();
-        let positions = self.updates().next().filter(|_| plain)?.iter().map(|set| match set.value {
-            Value::Aligned(position) => Some(position),
-            Value::Computed(_) => None,
-        });
+        let positions =
+            self.updates()
+                .next()
+                .filter(|_| plain)?
+                .iter()
+                .map(|set| match set.value {
+                    Value::Aligned(position) => Some(position),
+                    Value::Computed(_) => None,
+                });
         positions.collect()
     }
 
     /// Reading a blob column gives descriptors, not values that can be written again.
     pub(super) fn check_blobs(&self) -> Result<()> {
-        let in_place = self.spec.write_mode() == WriteMode::RewriteColumns && !self.modified().is_empty();
-        let rewritten = if in_place { self.modified() } else { self.carried() };
-        if let Some(column) = rewritten.into_iter().chain(self.read_by_clauses()).find(|&column| self.layout.has_blob(column)) {
+        let in_place =
+            self.spec.write_mode() == WriteMode::RewriteColumns && !self.modified().is_empty();
+        let rewritten = if in_place {
+            self.modified()
+        } else {
+            self.carried()
+        };
+        if let Some(column) = rewritten
+            .into_iter()
+            .chain(self.read_by_clauses())
+            .find(|&column| self.layout.has_blob(column))
+        {
             bail!(
                 UnsupportedTable,
                 "the merge needs the old values of the blob column '{}', which it cannot carry over; supply the \
@@ -139,7 +187,13 @@ impl Plan {
 }
 
 fn assignments(clauses: &[Clause]) -> impl Iterator<Item = &Vec<Assignment>> {
-    clauses.iter().filter_map(|clause| if let Action::Write(assignments) = &clause.action { Some(assignments) } else { None })
+    clauses.iter().filter_map(|clause| {
+        if let Action::Write(assignments) = &clause.action {
+            Some(assignments)
+        } else {
+            None
+        }
+    })
 }
 
 fn ascending(columns: impl Iterator<Item = usize>) -> Vec<usize> {
@@ -147,6 +201,15 @@ fn ascending(columns: impl Iterator<Item = usize>) -> Vec<usize> {
 }
 
 pub(super) fn target_columns(expression: &Expression) -> Vec<usize> {
-    expression.columns.iter().filter_map(|column| if let Column::Target(position) = column { Some(*position) } else { None }).collect()
+    expression
+        .columns
+        .iter()
+        .filter_map(|column| {
+            if let Column::Target(position) = column {
+                Some(*position)
+            } else {
+                None
+            }
+        })
+        .collect()
 }
-

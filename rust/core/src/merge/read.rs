@@ -33,11 +33,21 @@ impl Tee {
     pub(super) fn new(capacity: usize) -> (Self, BatchStream) {
         let capacity = capacity.min(Semaphore::MAX_PERMITS).min(u32::MAX as usize);
         let (sender, receiver) = mpsc::unbounded();
-        (Self { sender, room: Arc::new(Semaphore::new(capacity)), capacity }, receiver.map(|(batch, _)| Ok(batch)).boxed())
+        (
+            Self {
+                sender,
+                room: Arc::new(Semaphore::new(capacity)),
+                capacity,
+            },
+            receiver.map(|(batch, _)| Ok(batch)).boxed(),
+        )
     }
 
     async fn send(&self, batch: RecordBatch, cost: usize) {
-        if let Ok(permit) = Arc::clone(&self.room).acquire_many_owned(cost.min(self.capacity) as u32).await {
+        if let Ok(permit) = Arc::clone(&self.room)
+            .acquire_many_owned(cost.min(self.capacity) as u32)
+            .await
+        {
             // A writer that has gone away reports its own failure.
             _ = self.sender.unbounded_send((batch, permit));
         }
@@ -54,7 +64,8 @@ pub(super) struct Tally {
 impl Tally {
     fn add(&mut self, plan: &Plan, batch: &RecordBatch, key_hashes: &[u64]) -> Result<()> {
         let all_columns = [plan.source_keys.as_slice(), &plan.latest_by].concat();
-        let with_ranks = (!plan.latest_by.is_empty()).then(|| hash(&canonical_columns(batch, &all_columns), batch.num_rows()));
+        let with_ranks = (!plan.latest_by.is_empty())
+            .then(|| hash(&canonical_columns(batch, &all_columns), batch.num_rows()));
         for hash in with_ranks.transpose()?.as_deref().unwrap_or(key_hashes) {
             self.digest = (self.digest.rotate_left(23) ^ hash).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         }
@@ -84,7 +95,12 @@ impl Reading {
         self.held_bytes.get() <= self.call.settings.memory.payload() as u64
     }
 
-    async fn read_lane(self: Arc<Self>, number: usize, mut input: BoxStream<'static, Result<Aligned>>, tee: Option<Tee>) -> Result<Lane> {
+    async fn read_lane(
+        self: Arc<Self>,
+        number: usize,
+        mut input: BoxStream<'static, Result<Aligned>>,
+        tee: Option<Tee>,
+    ) -> Result<Lane> {
         let mut lane = Lane::default();
         while let Some(Aligned { batch, cost }) = input.try_next().await? {
             self.call.rows_read.add(batch.num_rows());
@@ -107,9 +123,16 @@ impl Reading {
         let keys = canonical_columns(batch, &plan.source_keys);
         let hashes = hash(&keys, rows)?;
         tally.add(plan, batch, &hashes)?;
-        let complete = keys.iter().fold(None, |complete, key| NullBuffer::union(complete.as_ref(), key.nulls()));
+        let complete = keys.iter().fold(None, |complete, key| {
+            NullBuffer::union(complete.as_ref(), key.nulls())
+        });
         let ordinals = u64_column((first..first + rows as u64).collect::<Vec<_>>());
-        let columns = [vec![u64_column(hashes), ordinals], keys, canonical_columns(batch, &plan.latest_by)].concat();
+        let columns = [
+            vec![u64_column(hashes), ordinals],
+            keys,
+            canonical_columns(batch, &plan.latest_by),
+        ]
+        .concat();
         let mut keys = unnamed(columns, rows)?;
         if let Some(complete) = complete.filter(|_| !plan.spec.null_keys_match()) {
             keys = filter_record_batch(&keys, &BooleanArray::new(complete.into_inner(), None))?;
@@ -119,7 +142,12 @@ impl Reading {
 
     fn release(&self, lane: &mut Lane) -> Result<()> {
         for batch in lane.held.drain(..) {
-            lane.spilled.extend(self.overflow.as_ref().map(|file| file.write(&batch)).transpose()?);
+            lane.spilled.extend(
+                self.overflow
+                    .as_ref()
+                    .map(|file| file.write(&batch))
+                    .transpose()?,
+            );
         }
         Ok(())
     }
@@ -143,23 +171,37 @@ pub(super) async fn read(
         overflow: spills.then(|| Arc::new(call.spill.file())),
     });
     let mut tees = tees.into_iter();
-    let tasks = lanes.into_iter().enumerate().map(|(number, lane)| Arc::clone(&reading).read_lane(number, lane, tees.next()));
+    let tasks = lanes
+        .into_iter()
+        .enumerate()
+        .map(|(number, lane)| Arc::clone(&reading).read_lane(number, lane, tees.next()));
     let mut lanes = call.in_parallel(tasks).await?;
     call.end_reading();
     let lane_rows: Vec<_> = lanes.iter().map(|lane| lane.tally.rows).collect();
-    let keys = SourceKeys { store: reading.keys.finish(memory.batch())?, dropped: RowSet::new(&lane_rows), lane_rows };
+    let keys = SourceKeys {
+        store: reading.keys.finish(memory.batch())?,
+        dropped: RowSet::new(&lane_rows),
+        lane_rows,
+    };
     let rows = if reading.fits() {
         SourceRows::Held(Arc::new(HeldRows::new(lanes)))
     } else {
-        lanes.iter_mut().try_for_each(|lane| reading.release(lane))?;
+        lanes
+            .iter_mut()
+            .try_for_each(|lane| reading.release(lane))?;
         match &reading.overflow {
-            Some(file) => SourceRows::Spilled(Arc::clone(file), lanes.into_iter().map(|lane| lane.spilled).collect()),
-            None => SourceRows::Dropped(Arc::clone(input), lanes.iter().map(|lane| lane.tally).collect()),
+            Some(file) => SourceRows::Spilled(
+                Arc::clone(file),
+                lanes.into_iter().map(|lane| lane.spilled).collect(),
+            ),
+            None => SourceRows::Dropped(
+                Arc::clone(input),
+                lanes.iter().map(|lane| lane.tally).collect(),
+            ),
         }
     };
     Ok((Arc::new(keys), rows))
 }
-
 
 /// The source's aligned rows, after the first read.
 pub(super) enum SourceRows {
@@ -172,11 +214,17 @@ impl SourceRows {
     /// The lanes again, with the same keys in the same order.
     pub(super) async fn lanes(&self, call: &Call, plan: &Arc<Plan>) -> Result<Vec<BatchStream>> {
         match self {
-            Self::Held(held) => Ok(held.lanes.iter().map(|(first, starts)| stream_of(held.batches[*first..][..starts.len()].to_vec())).collect()),
+            Self::Held(held) => Ok(held
+                .lanes
+                .iter()
+                .map(|(first, starts)| stream_of(held.batches[*first..][..starts.len()].to_vec()))
+                .collect()),
             Self::Spilled(file, lanes) => {
                 let lanes = lanes.iter().map(|extents| {
                     let file = Arc::clone(file);
-                    stream::iter(extents.clone()).map(move |extent| file.read(extent)).boxed()
+                    stream::iter(extents.clone())
+                        .map(move |extent| file.read(extent))
+                        .boxed()
                 });
                 Ok(lanes.collect())
             }
@@ -190,7 +238,11 @@ impl SourceRows {
                 if lanes.len() != digests.len() {
                     return changed();
                 }
-                Ok(lanes.into_iter().zip(digests).map(|(lane, first)| verified(Arc::clone(plan), lane, *first)).collect())
+                Ok(lanes
+                    .into_iter()
+                    .zip(digests)
+                    .map(|(lane, first)| verified(Arc::clone(plan), lane, *first))
+                    .collect())
             }
         }
     }
@@ -204,14 +256,32 @@ fn changed<T>() -> Result<T> {
     )
 }
 
-fn verified(plan: Arc<Plan>, lane: BoxStream<'static, Result<Aligned>>, first: Tally) -> BatchStream {
-    let batches = stream::try_unfold((plan, lane, Tally::default()), move |(plan, mut lane, mut tally)| async move {
-        let Some(Aligned { batch, .. }) = lane.try_next().await? else {
-            return if tally == first { Ok(None) } else { changed() };
-        };
-        tally.add(&plan, &batch, &hash(&canonical_columns(&batch, &plan.source_keys), batch.num_rows())?)?;
-        if tally.rows > first.rows { changed() } else { Ok(Some((batch, (plan, lane, tally)))) }
-    });
+fn verified(
+    plan: Arc<Plan>,
+    lane: BoxStream<'static, Result<Aligned>>,
+    first: Tally,
+) -> BatchStream {
+    let batches = stream::try_unfold(
+        (plan, lane, Tally::default()),
+        move |(plan, mut lane, mut tally)| async move {
+            let Some(Aligned { batch, .. }) = lane.try_next().await? else {
+                return if tally == first { Ok(None) } else { changed() };
+            };
+            tally.add(
+                &plan,
+                &batch,
+                &hash(
+                    &canonical_columns(&batch, &plan.source_keys),
+                    batch.num_rows(),
+                )?,
+            )?;
+            if tally.rows > first.rows {
+                changed()
+            } else {
+                Ok(Some((batch, (plan, lane, tally))))
+            }
+        },
+    );
     batches.boxed()
 }
 
@@ -226,7 +296,9 @@ impl HeldRows {
     fn new(read: Vec<Lane>) -> Self {
         let (mut batches, mut lanes) = (Vec::new(), Vec::new());
         for lane in read {
-            let starts = lane.held.iter().scan(0, |next, batch| Some(std::mem::replace(next, *next + batch.num_rows() as u64)));
+            let starts = lane.held.iter().scan(0, |next, batch| {
+                Some(std::mem::replace(next, *next + batch.num_rows() as u64))
+            });
             lanes.push((batches.len(), starts.collect()));
             batches.extend(lane.held);
         }

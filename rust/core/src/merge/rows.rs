@@ -29,19 +29,32 @@ impl Rows {
     }
 
     pub(super) fn ordinals(&self) -> &[u64] {
-        self.source.as_ref().map_or(&[], |(ordinals, _)| ordinals.values())
+        self.source
+            .as_ref()
+            .map_or(&[], |(ordinals, _)| ordinals.values())
     }
 
     pub(super) fn addresses(&self) -> &[u64] {
-        self.addresses.as_ref().map_or(&[], |addresses| addresses.values())
+        self.addresses
+            .as_ref()
+            .map_or(&[], |addresses| addresses.values())
     }
 
     pub(super) fn filter(&self, mask: &BooleanArray) -> Result<Self> {
         use arrow::array::AsArray;
         let filter = FilterBuilder::new(mask).optimize().build();
-        let numbers = |numbers: &UInt64Array| filter.filter(numbers).map(|kept| kept.as_primitive().clone());
-        let source = self.source.as_ref().map(|(ordinals, batch)| Result::<_>::Ok((numbers(ordinals)?, filter.filter_record_batch(batch)?)));
-        let target = self.target.iter().map(|(column, values)| Ok((*column, filter.filter(values)?)));
+        let numbers = |numbers: &UInt64Array| {
+            filter
+                .filter(numbers)
+                .map(|kept| kept.as_primitive().clone())
+        };
+        let source = self.source.as_ref().map(|(ordinals, batch)| {
+            Result::<_>::Ok((numbers(ordinals)?, filter.filter_record_batch(batch)?))
+        });
+        let target = self
+            .target
+            .iter()
+            .map(|(column, values)| Ok((*column, filter.filter(values)?)));
         Ok(Self {
             source: source.transpose()?,
             addresses: self.addresses.as_ref().map(numbers).transpose()?,
@@ -50,34 +63,53 @@ impl Rows {
     }
 
     /// Reads those of the target's `columns` that are not here yet.
-    pub(super) async fn load(&mut self, reader: &Arc<TableReader>, mut columns: Vec<usize>) -> Result<()> {
+    pub(super) async fn load(
+        &mut self,
+        reader: &Arc<TableReader>,
+        mut columns: Vec<usize>,
+    ) -> Result<()> {
         columns.retain(|column| !self.target.contains_key(column));
         if !columns.is_empty() {
             let values = reader.fetch(self.addresses(), &columns).await?;
-            self.target.extend(columns.into_iter().zip(values.columns().iter().cloned()));
+            self.target
+                .extend(columns.into_iter().zip(values.columns().iter().cloned()));
         }
         Ok(())
     }
 
     pub(super) fn aligned(&self, position: usize) -> Result<ArrayRef> {
-        let found = self.source.as_ref().map(|(_, batch)| Arc::clone(batch.column(position)));
+        let found = self
+            .source
+            .as_ref()
+            .map(|(_, batch)| Arc::clone(batch.column(position)));
         found.ok_or_else(|| error!(Internal, "these rows have no source"))
     }
 
     pub(super) fn old(&self, column: usize) -> Result<ArrayRef> {
-        self.target.get(&column).cloned().ok_or_else(|| error!(Internal, "a target column was not read"))
+        self.target
+            .get(&column)
+            .cloned()
+            .ok_or_else(|| error!(Internal, "a target column was not read"))
     }
 
     pub(super) fn inputs(&self, plan: &Plan, expression: &Expression) -> Result<Vec<ArrayRef>> {
         let inputs = expression.columns.iter().map(|column| match *column {
-            Column::Source(column) => self.aligned(plan.aligned_at[column].ok_or_else(|| error!(Internal, "a source column was not read"))?),
+            Column::Source(column) => self.aligned(
+                plan.aligned_at[column]
+                    .ok_or_else(|| error!(Internal, "a source column was not read"))?,
+            ),
             Column::Target(column) => self.old(column),
         });
         inputs.collect()
     }
 
     /// Takes out the rows for which `condition` is TRUE.
-    pub(super) async fn take_where(&mut self, condition: &Expression, plan: &Plan, reader: &Arc<TableReader>) -> Result<Self> {
+    pub(super) async fn take_where(
+        &mut self,
+        condition: &Expression,
+        plan: &Plan,
+        reader: &Arc<TableReader>,
+    ) -> Result<Self> {
         self.load(reader, target_columns(condition)).await?;
         let holds = condition.holds(self.inputs(plan, condition)?, self.len())?;
         let taken = self.filter(&holds)?;
@@ -92,5 +124,7 @@ pub(super) fn differing(a: &ArrayRef, b: &ArrayRef) -> Result<BooleanBuffer> {
         return Ok(distinct(a, b)?.into_parts().0);
     }
     let compare = make_comparator(a, b, SortOptions::default())?;
-    Ok(BooleanBuffer::collect_bool(a.len(), |row| compare(row, row).is_ne()))
+    Ok(BooleanBuffer::collect_bool(a.len(), |row| {
+        compare(row, row).is_ne()
+    }))
 }

@@ -74,7 +74,9 @@ impl ClauseSpec {
     }
 
     pub(crate) fn expressions(&self) -> impl Iterator<Item = &String> {
-        self.condition.iter().chain(self.values().iter().map(|(_, sql)| sql))
+        self.condition
+            .iter()
+            .chain(self.values().iter().map(|(_, sql)| sql))
     }
 }
 
@@ -113,11 +115,17 @@ impl MergeSpec {
             bail!(InvalidInput, "a merge needs at least one key column");
         }
         if self.clauses.is_empty() {
-            bail!(InvalidInput, "a merge needs at least one clause, such as whenMatchedUpdateAll");
+            bail!(
+                InvalidInput,
+                "a merge needs at least one clause, such as whenMatchedUpdateAll"
+            );
         }
         for (position, clause) in self.clauses.iter().enumerate() {
             let earlier = &self.clauses[..position];
-            if earlier.iter().any(|other| other.rows == clause.rows && other.condition.is_none()) {
+            if earlier
+                .iter()
+                .any(|other| other.rows == clause.rows && other.condition.is_none())
+            {
                 bail!(
                     InvalidInput,
                     "the clause when{:?}{:?} can never act, because an unconditional clause for the same rows comes before it",
@@ -126,7 +134,12 @@ impl MergeSpec {
                 );
             }
             if matches!(clause.action, Verb::Update | Verb::Insert) && clause.values().is_empty() {
-                bail!(InvalidInput, "the clause when{:?}{:?} needs at least one value", clause.rows, clause.action);
+                bail!(
+                    InvalidInput,
+                    "the clause when{:?}{:?} needs at least one value",
+                    clause.rows,
+                    clause.action
+                );
             }
         }
         self.max_deleted_rows().map(drop)
@@ -142,7 +155,11 @@ impl MergeSpec {
 
     /// Whether each key keeps one source row before the clauses run.
     pub(crate) fn drops_duplicates(&self) -> bool {
-        !self.latest_by().is_empty() || matches!(self.duplicate_keys(), DuplicateKeys::KeepFirst | DuplicateKeys::KeepLast)
+        !self.latest_by().is_empty()
+            || matches!(
+                self.duplicate_keys(),
+                DuplicateKeys::KeepFirst | DuplicateKeys::KeepLast
+            )
     }
 
     pub(crate) fn null_keys_match(&self) -> bool {
@@ -160,7 +177,10 @@ impl MergeSpec {
     pub(crate) fn check_deleted_rows(&self, deleted: u64) -> Result<()> {
         let most = self.max_deleted_rows()?;
         if deleted > most {
-            bail!(Aborted, "the merge would delete {deleted} rows, but maxDeletedRows is {most}");
+            bail!(
+                Aborted,
+                "the merge would delete {deleted} rows, but maxDeletedRows is {most}"
+            );
         }
         Ok(())
     }

@@ -24,7 +24,11 @@ const SEEK: f64 = 4_000.0;
 /// What it counts to lose an index's coverage of the rows, against keeping it.
 const INDEX_PENALTY: f64 = 4.0;
 
-pub(super) async fn rewrites_columns(plan: &Plan, reader: &TableReader, updated: &Addresses) -> Result<bool> {
+pub(super) async fn rewrites_columns(
+    plan: &Plan,
+    reader: &TableReader,
+    updated: &Addresses,
+) -> Result<bool> {
     let (modified, carried) = (plan.modified(), plan.carried());
     // An update that sets only the key has no column to rewrite.
     if modified.is_empty() || plan.spec.write_mode() != WriteMode::Auto {
@@ -34,8 +38,13 @@ pub(super) async fn rewrites_columns(plan: &Plan, reader: &TableReader, updated:
         return Ok(false);
     }
     let dataset = &reader.layout.dataset;
-    let touched = dataset.fragments().iter().filter(|fragment| updated.0.contains_key(&(fragment.id as u32)));
-    let touched = touched.filter_map(|fragment| fragment.physical_rows).sum::<usize>() as f64;
+    let touched = dataset
+        .fragments()
+        .iter()
+        .filter(|fragment| updated.0.contains_key(&(fragment.id as u32)));
+    let touched = touched
+        .filter_map(|fragment| fragment.physical_rows)
+        .sum::<usize>() as f64;
     let rows = updated.len() as f64;
     let bytes = |columns: &[usize]| reader.width(columns) as f64 * COPY;
     let fetch = (rows * SEEK * carried.len() as f64).min(touched * bytes(&carried));
@@ -44,7 +53,9 @@ pub(super) async fn rewrites_columns(plan: &Plan, reader: &TableReader, updated:
     let indices = dataset.load_indices().await?;
     let indexed = |columns: &[usize]| {
         let ids = reader.layout.field_ids(columns);
-        indices.iter().any(|index| index.fields.iter().any(|field| ids.contains(field)))
+        indices
+            .iter()
+            .any(|index| index.fields.iter().any(|field| ids.contains(field)))
     };
     // A rewritten column loses whole fragments from its indices, and a moved row leaves all others.
     if indexed(&modified) {
@@ -56,15 +67,33 @@ pub(super) async fn rewrites_columns(plan: &Plan, reader: &TableReader, updated:
 }
 
 /// Completes updated rows with the columns that they keep, and with their stable ids if any.
-pub(super) fn whole_rows(plan: &Plan, reader: &Arc<TableReader>, updates: BatchStream) -> BatchStream {
-    let (reader, updated, fetched) = (Arc::clone(reader), Arc::new(plan.updated()), Arc::new(kept_columns(plan, reader)));
+pub(super) fn whole_rows(
+    plan: &Plan,
+    reader: &Arc<TableReader>,
+    updates: BatchStream,
+) -> BatchStream {
+    let (reader, updated, fetched) = (
+        Arc::clone(reader),
+        Arc::new(plan.updated()),
+        Arc::new(kept_columns(plan, reader)),
+    );
     let rows = updates.and_then(move |updates| {
-        let (reader, updated, fetched) = (Arc::clone(&reader), Arc::clone(&updated), Arc::clone(&fetched));
+        let (reader, updated, fetched) = (
+            Arc::clone(&reader),
+            Arc::clone(&updated),
+            Arc::clone(&fetched),
+        );
         async move {
             let kept = reader.fetch(u64_values(&updates, 0), &fetched).await?;
-            let columns = updated.iter().zip(&updates.columns()[1..]).chain(fetched.iter().zip(kept.columns()));
+            let columns = updated
+                .iter()
+                .zip(&updates.columns()[1..])
+                .chain(fetched.iter().zip(kept.columns()));
             let in_order: BTreeMap<&usize, &ArrayRef> = columns.collect();
-            unnamed(in_order.into_values().cloned().collect(), updates.num_rows())
+            unnamed(
+                in_order.into_values().cloned().collect(),
+                updates.num_rows(),
+            )
         }
     });
     rows.boxed()
@@ -72,13 +101,34 @@ pub(super) fn whole_rows(plan: &Plan, reader: &Arc<TableReader>, updates: BatchS
 
 /// What a moved row takes from its old place.
 pub(super) fn kept_columns(plan: &Plan, reader: &TableReader) -> Vec<usize> {
-    let row_id = reader.layout.dataset.manifest.uses_stable_row_ids().then(|| reader.row_id());
+    let row_id = reader
+        .layout
+        .dataset
+        .manifest
+        .uses_stable_row_ids()
+        .then(|| reader.row_id());
     plan.carried().into_iter().chain(row_id).collect()
 }
 
-pub(super) fn moved_rows(call: &Call, plan: &Plan, reader: &Arc<TableReader>, updates: &Arc<Sorted>, rows: u64) -> Vec<BatchStream> {
-    let lanes = by_address(call, updates, rows, reader, &kept_columns(plan, reader), usize::MAX);
-    lanes.into_iter().map(|lane| whole_rows(plan, reader, lane)).collect()
+pub(super) fn moved_rows(
+    call: &Call,
+    plan: &Plan,
+    reader: &Arc<TableReader>,
+    updates: &Arc<Sorted>,
+    rows: u64,
+) -> Vec<BatchStream> {
+    let lanes = by_address(
+        call,
+        updates,
+        rows,
+        reader,
+        &kept_columns(plan, reader),
+        usize::MAX,
+    );
+    lanes
+        .into_iter()
+        .map(|lane| whole_rows(plan, reader, lane))
+        .collect()
 }
 
 pub(super) async fn patch_fragments(
@@ -90,14 +140,32 @@ pub(super) async fn patch_fragments(
     sync: bool,
 ) -> Result<BTreeMap<u32, ColumnPatch>> {
     let (modified, all) = (plan.modified(), plan.updated());
-    let positions = modified.iter().map(|column| 1 + all.partition_point(|other| other < column));
+    let positions = modified
+        .iter()
+        .map(|column| 1 + all.partition_point(|other| other < column));
     let positions: Vec<_> = std::iter::once(0).chain(positions).collect();
     let patches = updated.0.into_iter().map(|(fragment, offsets)| {
         let positions = positions.clone();
-        let values = updates.stream(address(fragment, 0)..=address(fragment, u32::MAX), call.settings.memory.backlog());
-        let values = values.map(move |batch| Ok(batch?.project(&positions)?)).boxed();
-        let patch = call.spawn_to_end(rewrite_columns(Arc::clone(call), Arc::clone(reader), (fragment, offsets), modified.clone(), values, sync));
+        let values = updates.stream(
+            address(fragment, 0)..=address(fragment, u32::MAX),
+            call.settings.memory.backlog(),
+        );
+        let values = values
+            .map(move |batch| Ok(batch?.project(&positions)?))
+            .boxed();
+        let patch = call.spawn_to_end(rewrite_columns(
+            Arc::clone(call),
+            Arc::clone(reader),
+            (fragment, offsets),
+            modified.clone(),
+            values,
+            sync,
+        ));
         async move { Ok((fragment, patch.await?)) }
     });
-    stream::iter(patches).buffer_unordered(call.settings.parallelism).boxed().try_collect().await
+    stream::iter(patches)
+        .buffer_unordered(call.settings.parallelism)
+        .boxed()
+        .try_collect()
+        .await
 }

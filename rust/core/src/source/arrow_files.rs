@@ -34,7 +34,11 @@ fn header(file: &SourceFile, mut offset: u64) -> AnyResult<Option<Header>> {
         Ok(file.bytes(offset - 4, 4)?.as_ref().try_into()?)
     };
     let first = word()?;
-    let length = u32::from_le_bytes(if first == CONTINUATION { word()? } else { first });
+    let length = u32::from_le_bytes(if first == CONTINUATION {
+        word()?
+    } else {
+        first
+    });
     if length == 0 {
         return Ok(None);
     }
@@ -42,8 +46,13 @@ fn header(file: &SourceFile, mut offset: u64) -> AnyResult<Option<Header>> {
     let message = root_as_message(&bytes).map_err(|cause| cause.to_string())?;
     let end = offset + u64::from(length) + u64::try_from(message.bodyLength())?;
     file.bytes(end, 0)?;
-    let rows = message.header_as_record_batch().map_or(0, |batch| batch.length());
-    Ok(Some(Header { rows: rows.try_into()?, end }))
+    let rows = message
+        .header_as_record_batch()
+        .map_or(0, |batch| batch.length());
+    Ok(Some(Header {
+        rows: rows.try_into()?,
+        end,
+    }))
 }
 
 fn batches_in_footer(file: &SourceFile) -> AnyResult<Vec<usize>> {
@@ -52,7 +61,9 @@ fn batches_in_footer(file: &SourceFile) -> AnyResult<Vec<usize>> {
     let bytes = file.bytes(tail.saturating_sub(length as u64), length)?;
     let footer = root_as_footer(&bytes).map_err(|cause| cause.to_string())?;
     let blocks = footer.recordBatches().into_iter().flatten();
-    blocks.map(|block| Ok(header(file, block.offset().try_into()?)?.map_or(0, |header| header.rows))).collect()
+    blocks
+        .map(|block| Ok(header(file, block.offset().try_into()?)?.map_or(0, |header| header.rows)))
+        .collect()
 }
 
 /// A stream without its end marker is refused, since it may have been cut between two batches.
@@ -72,11 +83,22 @@ impl Format for ArrowFormat {
     fn inspect(file: SourceFile) -> AnyResult<Self> {
         let seekable = file.bytes(0, MAGIC.len())? == MAGIC;
         let (parts, schema) = if seekable {
-            (batches_in_footer(&file)?, FileReader::try_new(file.at(0), None)?.schema())
+            (
+                batches_in_footer(&file)?,
+                FileReader::try_new(file.at(0), None)?.schema(),
+            )
         } else {
-            (vec![rows_in_stream(&file)?], StreamReader::try_new(file.at(0), None)?.schema())
+            (
+                vec![rows_in_stream(&file)?],
+                StreamReader::try_new(file.at(0), None)?.schema(),
+            )
         };
-        Ok(Self { file, schema, seekable, parts })
+        Ok(Self {
+            file,
+            schema,
+            seekable,
+            parts,
+        })
     }
 
     fn schema(&self) -> SchemaRef {
@@ -87,9 +109,18 @@ impl Format for ArrowFormat {
         self.parts.clone()
     }
 
-    fn read(&self, parts: Vec<usize>, columns: Vec<usize>, _: Option<Expr>, _: usize) -> AnyResult<Batches> {
+    fn read(
+        &self,
+        parts: Vec<usize>,
+        columns: Vec<usize>,
+        _: Option<Expr>,
+        _: usize,
+    ) -> AnyResult<Batches> {
         if !self.seekable {
-            return Ok(Box::new(StreamReader::try_new(self.file.at(0), Some(columns))?));
+            return Ok(Box::new(StreamReader::try_new(
+                self.file.at(0),
+                Some(columns),
+            )?));
         }
         let mut reader = FileReader::try_new(self.file.at(0), Some(columns))?;
         reader.set_index(parts[0])?;

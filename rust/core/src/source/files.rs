@@ -22,7 +22,8 @@ use crate::options::Settings;
 use crate::table::Table;
 
 pub(super) type AnyResult<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
-pub(super) type Batches = Box<dyn Iterator<Item = std::result::Result<RecordBatch, arrow::error::ArrowError>> + Send>;
+pub(super) type Batches =
+    Box<dyn Iterator<Item = std::result::Result<RecordBatch, arrow::error::ArrowError>> + Send>;
 
 /// A file format. Its methods block.
 pub(super) trait Format: Sized + Send + Sync + 'static {
@@ -39,7 +40,13 @@ pub(super) trait Format: Sized + Send + Sync + 'static {
     fn parts(&self) -> Vec<usize>;
 
     /// Reads consecutive parts. `columns` ascend, and are the file's own.
-    fn read(&self, parts: Vec<usize>, columns: Vec<usize>, filter: Option<Expr>, batch_bytes: usize) -> AnyResult<Batches>;
+    fn read(
+        &self,
+        parts: Vec<usize>,
+        columns: Vec<usize>,
+        filter: Option<Expr>,
+        batch_bytes: usize,
+    ) -> AnyResult<Batches>;
 }
 
 /// A file in an object store, for use on a blocking thread.
@@ -53,23 +60,30 @@ pub(super) struct SourceFile {
 
 impl SourceFile {
     pub(super) fn bytes(&self, start: u64, length: usize) -> io::Result<Bytes> {
-        let end = start.checked_add(length as u64).filter(|end| *end <= self.size);
+        let end = start
+            .checked_add(length as u64)
+            .filter(|end| *end <= self.size);
         let end = end.ok_or_else(|| io::Error::other("it ends too early"))?;
         if length == 0 {
             return Ok(Bytes::new());
         }
-        self.runtime.block_on(self.reader.get_range(start as usize..end as usize)).map_err(io::Error::other)
+        self.runtime
+            .block_on(self.reader.get_range(start as usize..end as usize))
+            .map_err(io::Error::other)
     }
 
     pub(super) fn at(&self, position: u64) -> io::BufReader<Self> {
-        io::BufReader::new(Self { position, ..self.clone() })
+        io::BufReader::new(Self {
+            position,
+            ..self.clone()
+        })
     }
 }
 
 impl Read for SourceFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = (self.size.saturating_sub(self.position) as usize).min(buffer.len());
-        buffer[..length].copy_from_slice(&self.bytes(self.position.min(self.size), length)?);
+        buffer[..length].copy_from_slice(&Self::bytes(self, self.position.min(self.size), length)?);
         self.position += length as u64;
         Ok(length)
     }
@@ -100,45 +114,84 @@ impl Listed {
         if self.size == 0 {
             bail!(Source, "cannot read {}: it is empty", self.name);
         }
-        let reader = self.store.open_with_size(&self.path, self.size as usize).await.map_err(|e| unreadable(&self.name, &e))?;
-        let file = SourceFile { reader: reader.into(), runtime: Handle::current(), size: self.size, position: 0 };
+        let reader = self
+            .store
+            .open_with_size(&self.path, self.size as usize)
+            .await
+            .map_err(|e| unreadable(&self.name, &e))?;
+        let file = SourceFile {
+            reader: reader.into(),
+            runtime: Handle::current(),
+            size: self.size,
+            position: 0,
+        };
         blocking(&self.name, || F::inspect(file)).await
     }
 }
 
 pub(super) fn unreadable(name: &str, cause: &(dyn std::error::Error + 'static)) -> Error {
-    error!(Source, "cannot read {name}: {}", Error::caused_by(ErrorKind::Source, cause))
+    error!(
+        Source,
+        "cannot read {name}: {}",
+        Error::caused_by(ErrorKind::Source, cause)
+    )
 }
 
 /// A decoder that panics on a damaged file fails like one that returns an error.
-async fn blocking<T: Send + 'static>(name: &str, work: impl FnOnce() -> AnyResult<T> + Send + 'static) -> Result<T> {
-    let outcome = tokio::task::spawn_blocking(work).await.map_err(|cause| unreadable(name, &cause))?;
+async fn blocking<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> AnyResult<T> + Send + 'static,
+) -> Result<T> {
+    let outcome = tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|cause| unreadable(name, &cause))?;
     outcome.map_err(|cause| unreadable(name, cause.as_ref()))
 }
 
 /// The file at `uri`, or the files under it in name order, without those that start with `_` or `.`.
 async fn list(table: &Table, uri: &str, extensions: &[&str]) -> Result<Vec<Listed>> {
     let (store, root) = table.store_for(uri).await?;
-    let listed = |name, path, size| Listed { name, store: Arc::clone(&store), path, size };
+    let listed = |name, path, size| Listed {
+        name,
+        store: Arc::clone(&store),
+        path,
+        size,
+    };
     let not_a_file = match store.size(&root).await {
         Ok(size) => return Ok(vec![listed(uri.to_string(), root, size)]),
         Err(cause) => cause,
     };
-    let entries: Vec<_> = store.read_dir_all(&root, None).try_collect().await.map_err(|e| unreadable(uri, &e))?;
+    let entries: Vec<_> = store
+        .read_dir_all(&root, None)
+        .try_collect()
+        .await
+        .map_err(|e| unreadable(uri, &e))?;
     let mut files = Vec::new();
     for entry in entries {
-        let parts: Vec<_> = entry.location.parts().skip(root.parts().count()).map(|p| p.as_ref().to_string()).collect();
+        let parts: Vec<_> = entry
+            .location
+            .parts()
+            .skip(root.parts().count())
+            .map(|p| p.as_ref().to_string())
+            .collect();
         if !parts.iter().any(|part| part.starts_with(['_', '.'])) {
             let name = format!("{}/{}", uri.trim_end_matches('/'), parts.join("/"));
             files.push(listed(name, entry.location, entry.size));
         }
     }
-    let has_extension = |file: &Listed| file.path.extension().is_some_and(|found| extensions.contains(&found));
+    let has_extension = |file: &Listed| {
+        file.path
+            .extension()
+            .is_some_and(|found| extensions.contains(&found))
+    };
     if files.iter().any(has_extension) {
         files.retain(has_extension);
     }
     if files.is_empty() {
-        return Err(unreadable(&format!("{uri}, which is neither a file nor a folder with files"), &not_a_file));
+        return Err(unreadable(
+            &format!("{uri}, which is neither a file nor a folder with files"),
+            &not_a_file,
+        ));
     }
     files.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(files)
@@ -151,22 +204,39 @@ struct Part {
     rows: usize,
 }
 
-pub(super) async fn provider<F: Format>(table: &Table, uris: &[String], settings: &Settings) -> Result<Provider> {
+pub(super) async fn provider<F: Format>(
+    table: &Table,
+    uris: &[String],
+    settings: &Settings,
+) -> Result<Provider> {
     let mut files = Vec::new();
     for uri in uris {
-        files.extend(list(table, uri, F::EXTENSIONS).await?.into_iter().map(Arc::new));
+        files.extend(
+            list(table, uri, F::EXTENSIONS)
+                .await?
+                .into_iter()
+                .map(Arc::new),
+        );
     }
     let bytes = files.iter().map(|file| file.size as usize).sum();
     let inspections = files.into_iter().map(|file| async move {
-        file.inspect::<F>().await.map(|format| (file, format.schema(), format.parts()))
+        file.inspect::<F>()
+            .await
+            .map(|format| (file, format.schema(), format.parts()))
     });
     let mut inspections = stream::iter(inspections).buffered(16).boxed();
     let (mut schema, mut parts) = (None, Vec::new());
     while let Some((file, own, rows)) = inspections.try_next().await? {
-        locate_all(&own, schema.get_or_insert_with(|| nullable(&own))).map_err(|error| error.during(&file.name))?;
-        parts.extend(rows.into_iter().enumerate().map(|(index, rows)| Part { file: Arc::clone(&file), index, rows }));
+        locate_all(&own, schema.get_or_insert_with(|| nullable(&own)))
+            .map_err(|error| error.during(&file.name))?;
+        parts.extend(rows.into_iter().enumerate().map(|(index, rows)| Part {
+            file: Arc::clone(&file),
+            index,
+            rows,
+        }));
     }
-    let schema = schema.ok_or_else(|| error!(InvalidInput, "a file source needs at least one path"))?;
+    let schema =
+        schema.ok_or_else(|| error!(InvalidInput, "a file source needs at least one path"))?;
     let rows = parts.iter().map(|part| part.rows).sum();
     let partitions = even_runs(parts, settings.parallelism, |part| part.rows);
     let batch_bytes = settings.memory.batch();
@@ -179,25 +249,57 @@ pub(super) async fn provider<F: Format>(table: &Table, uris: &[String], settings
         uses_filters: F::USES_FILTERS,
         read: Arc::new(move |partition, request| {
             let by_file = partitions[partition].chunk_by(|a, b| Arc::ptr_eq(&a.file, &b.file));
-            let reads = by_file.map(|parts| read::<F>(parts.to_vec(), Arc::clone(&schema), Arc::clone(&request), batch_bytes));
-            stream::iter(reads.map(lazily).collect::<Vec<_>>()).flatten().boxed()
+            let reads = by_file.map(|parts| {
+                read::<F>(
+                    parts.to_vec(),
+                    Arc::clone(&schema),
+                    Arc::clone(&request),
+                    batch_bytes,
+                )
+            });
+            stream::iter(reads.map(lazily).collect::<Vec<_>>())
+                .flatten()
+                .boxed()
         }),
     })
 }
 
-async fn read<F: Format>(parts: Vec<Part>, schema: SchemaRef, request: Arc<Request>, batch_bytes: usize) -> Result<BatchStream> {
+async fn read<F: Format>(
+    parts: Vec<Part>,
+    schema: SchemaRef,
+    request: Arc<Request>,
+    batch_bytes: usize,
+) -> Result<BatchStream> {
     let file = Arc::clone(&parts[0].file);
     let format = file.inspect::<F>().await?;
-    let positions = locate_all(&format.schema(), &schema).map_err(|error| error.during(&file.name))?;
-    let wanted: Vec<_> = request.columns.iter().map(|&column| positions[column]).collect();
+    let positions =
+        locate_all(&format.schema(), &schema).map_err(|error| error.during(&file.name))?;
+    let wanted: Vec<_> = request
+        .columns
+        .iter()
+        .map(|&column| positions[column])
+        .collect();
     let mut columns = wanted.clone();
     columns.sort_unstable();
-    let order: Vec<_> = wanted.iter().map(|column| columns.partition_point(|c| c < column)).collect();
+    let order: Vec<_> = wanted
+        .iter()
+        .map(|column| columns.partition_point(|c| c < column))
+        .collect();
     let indices = parts.iter().map(|part| part.index).collect();
-    let batches = blocking(&file.name, move || format.read(indices, columns, request.filter.clone(), batch_bytes)).await?;
+    let batches = blocking(&file.name, move || {
+        format.read(indices, columns, request.filter.clone(), batch_bytes)
+    })
+    .await?;
     let batches = stream::try_unfold(batches, move |mut batches| {
         let file = Arc::clone(&file);
-        async move { blocking(&file.name, move || Ok(batches.next().transpose()?.map(|batch| (batch, batches)))).await }
+        async move {
+            blocking(&file.name, move || {
+                Ok(batches.next().transpose()?.map(|batch| (batch, batches)))
+            })
+            .await
+        }
     });
-    Ok(batches.map(move |batch| Ok(batch?.project(&order)?)).boxed())
+    Ok(batches
+        .map(move |batch| Ok(batch?.project(&order)?))
+        .boxed())
 }

@@ -15,11 +15,18 @@ use crate::write::{SMALL_BYTES, SMALL_ROWS};
 const PIECES_PER_PARTITION: usize = 16;
 
 pub(super) fn table(batches: Vec<RecordBatch>, lanes: usize) -> Result<MemTable> {
-    let schema = batches.first().map_or_else(|| Arc::new(Schema::empty()), |first| nullable(first.schema_ref()));
+    let schema = batches.first().map_or_else(
+        || Arc::new(Schema::empty()),
+        |first| nullable(first.schema_ref()),
+    );
     let bytes: usize = batches.iter().map(batch_bytes).sum();
     let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
     let partitions = (rows / SMALL_ROWS).max(bytes / SMALL_BYTES).clamp(1, lanes);
-    let piece_bytes = if partitions == 1 { usize::MAX } else { bytes / partitions / PIECES_PER_PARTITION };
+    let piece_bytes = if partitions == 1 {
+        usize::MAX
+    } else {
+        bytes / partitions / PIECES_PER_PARTITION
+    };
     let mut pieces = Vec::new();
     for batch in batches {
         pieces.extend(split(same_columns(batch, &schema)?, piece_bytes));

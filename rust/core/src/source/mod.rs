@@ -50,7 +50,10 @@ enum Kind {
 
 impl Source {
     fn of(kind: Kind) -> Self {
-        Self { kind, row_count: None }
+        Self {
+            kind,
+            row_count: None,
+        }
     }
 
     /// Any provider that can be scanned more than once.
@@ -70,7 +73,9 @@ impl Source {
 
     /// A one-shot stream that is opened only once the call has pinned its version of the table.
     #[doc(hidden)]
-    pub fn one_shot_later(open: impl Future<Output = Result<SendableRecordBatchStream>> + Send + 'static) -> Self {
+    pub fn one_shot_later(
+        open: impl Future<Output = Result<SendableRecordBatchStream>> + Send + 'static,
+    ) -> Self {
         Self::of(Kind::OneShot(open.boxed()))
     }
 
@@ -97,7 +102,10 @@ impl Source {
 
     /// Hints at the size of a stream. A wrong hint never changes a result.
     pub fn with_row_count(self, rows: usize) -> Self {
-        Self { row_count: Some(rows), ..self }
+        Self {
+            row_count: Some(rows),
+            ..self
+        }
     }
 
     /// Builds the provider. `replay` asks that a one-shot stream be kept for another scan.
@@ -112,14 +120,26 @@ impl Source {
                 ..Input::new("MemTable", Arc::new(memory::table(batches, lanes)?))
             },
             Kind::OneShot(stream) if replay => {
-                let provider = SpillingTableProvider::in_space(stream.await?, memory.replay(), &call.spill);
+                let provider =
+                    SpillingTableProvider::in_space(stream.await?, memory.replay(), &call.spill);
                 Input::new("SpillingTableProvider", Arc::new(provider))
             }
-            Kind::OneShot(stream) => Input { replayable: false, ..one_shot::provider(stream.await?).into() },
+            Kind::OneShot(stream) => Input {
+                replayable: false,
+                ..one_shot::provider(stream.await?).into()
+            },
             Kind::Supplied(supplier) => rescannable::provider(supplier, hint).await?.into(),
-            Kind::Parquet(paths) => files::provider::<ParquetFormat>(table, &paths, &call.settings).await?.into(),
-            Kind::ArrowFiles(paths) => files::provider::<ArrowFormat>(table, &paths, &call.settings).await?.into(),
-            Kind::Lance(uri) => lance_table::provider(table, &uri, &call.settings).await?.into(),
+            Kind::Parquet(paths) => files::provider::<ParquetFormat>(table, &paths, &call.settings)
+                .await?
+                .into(),
+            Kind::ArrowFiles(paths) => {
+                files::provider::<ArrowFormat>(table, &paths, &call.settings)
+                    .await?
+                    .into()
+            }
+            Kind::Lance(uri) => lance_table::provider(table, &uri, &call.settings)
+                .await?
+                .into(),
         };
         input.hint = hint;
         check_depth(input.schema().fields(), "the source")?;
@@ -136,15 +156,24 @@ pub(crate) struct LazyInput {
 
 impl LazyInput {
     pub(crate) fn new(source: Source, replay: bool) -> Self {
-        Self { source: Some(source), input: None, replay }
+        Self {
+            source: Some(source),
+            input: None,
+            replay,
+        }
     }
 
     pub(crate) async fn get(&mut self, call: &Call, table: &Table) -> Result<Arc<Input>> {
         if let Some(source) = self.source.take() {
-            return Ok(Arc::clone(self.input.insert(Arc::new(source.open(call, table, self.replay).await?))));
+            return Ok(Arc::clone(
+                self.input
+                    .insert(Arc::new(source.open(call, table, self.replay).await?)),
+            ));
         }
         self.check_replayable()?;
-        self.input.clone().ok_or_else(|| crate::error::error!(Source, "the source could not be opened"))
+        self.input
+            .clone()
+            .ok_or_else(|| crate::error::error!(Source, "the source could not be opened"))
     }
 
     pub(crate) fn check_replayable(&self) -> Result<()> {
@@ -185,7 +214,14 @@ pub(crate) struct Aligned {
 
 impl Input {
     fn new(name: &'static str, provider: Arc<dyn TableProvider>) -> Self {
-        Self { name, provider, replayable: true, resident: false, has_schema: true, hint: Precision::Absent }
+        Self {
+            name,
+            provider,
+            replayable: true,
+            resident: false,
+            has_schema: true,
+            hint: Precision::Absent,
+        }
     }
 
     pub(crate) fn schema(&self) -> SchemaRef {
@@ -196,9 +232,21 @@ impl Input {
     pub(crate) async fn size(&self) -> Result<(Precision<usize>, Precision<usize>)> {
         let known = match self.provider.statistics() {
             Some(known) => Arc::new(known),
-            None => self.provider.scan(&*SESSION, None, &[], None).await.map_err(source_error)?.partition_statistics(None)?,
+            None => self
+                .provider
+                .scan(&*SESSION, None, &[], None)
+                .await
+                .map_err(source_error)?
+                .partition_statistics(None)?,
         };
-        Ok((if known.num_rows == Precision::Absent { self.hint } else { known.num_rows }, known.total_byte_size))
+        Ok((
+            if known.num_rows == Precision::Absent {
+                self.hint
+            } else {
+                known.num_rows
+            },
+            known.total_byte_size,
+        ))
     }
 
     pub(crate) async fn row_count(&self) -> Result<Option<u64>> {
@@ -211,36 +259,63 @@ impl Input {
         call: &Call,
         aligner: &Arc<Aligner>,
     ) -> Result<Vec<stream::BoxStream<'static, Result<Aligned>>>> {
-        let plan = self.provider.scan(&*SESSION, Some(&aligner.projection()), &[], None).await.map_err(source_error)?;
+        let plan = self
+            .provider
+            .scan(&*SESSION, Some(&aligner.projection()), &[], None)
+            .await
+            .map_err(source_error)?;
         let partitions = (0..plan.output_partitioning().partition_count()).collect();
         let cap = call.settings.memory.batch();
-        let borrowed = if self.resident { aligner.shares_buffers() } else { vec![] };
-        let lanes = even_runs(partitions, call.settings.parallelism, |_| 1).into_iter().map(|run| {
-            let plan = Arc::clone(&plan);
-            let batches = stream::iter(run).flat_map(move |partition| {
+        let borrowed = if self.resident {
+            aligner.shares_buffers()
+        } else {
+            vec![]
+        };
+        let lanes = even_runs(partitions, call.settings.parallelism, |_| 1)
+            .into_iter()
+            .map(|run| {
                 let plan = Arc::clone(&plan);
-                lazily(async move { Ok(checked(plan.execute(partition, SESSION.task_ctx()).map_err(source_error)?, plan.schema())) })
+                let batches = stream::iter(run).flat_map(move |partition| {
+                    let plan = Arc::clone(&plan);
+                    lazily(async move {
+                        Ok(checked(
+                            plan.execute(partition, SESSION.task_ctx())
+                                .map_err(source_error)?,
+                            plan.schema(),
+                        ))
+                    })
+                });
+                let aligner = Arc::clone(aligner);
+                let aligned = capped(batches.boxed(), cap).and_then(move |batch| {
+                    let aligned = aligner.align(&batch);
+                    async move {
+                        // A source in memory never waits, so this is where a cancel gets its chance.
+                        tokio::task::yield_now().await;
+                        aligned
+                    }
+                });
+                let borrowed = borrowed.clone();
+                coalesced(aligned.boxed(), cap)
+                    .map_ok(move |batch| Aligned::new(batch, &borrowed))
+                    .boxed()
             });
-            let aligner = Arc::clone(aligner);
-            let aligned = capped(batches.boxed(), cap).and_then(move |batch| {
-                let aligned = aligner.align(&batch);
-                async move {
-                    // A source in memory never waits, so this is where a cancel gets its chance.
-                    tokio::task::yield_now().await;
-                    aligned
-                }
-            });
-            let borrowed = borrowed.clone();
-            coalesced(aligned.boxed(), cap).map_ok(move |batch| Aligned::new(batch, &borrowed)).boxed()
-        });
         Ok(lanes.collect())
     }
 }
 
 impl Aligned {
     fn new(batch: RecordBatch, borrowed: &[bool]) -> Self {
-        let owned = batch.columns().iter().enumerate().filter(|(i, _)| borrowed.get(*i) != Some(&true));
-        Self { cost: owned.map(|(_, column)| crate::batch::array_bytes(column)).sum(), batch }
+        let owned = batch
+            .columns()
+            .iter()
+            .enumerate()
+            .filter(|(i, _)| borrowed.get(*i) != Some(&true));
+        Self {
+            cost: owned
+                .map(|(_, column)| crate::batch::array_bytes(column))
+                .sum(),
+            batch,
+        }
     }
 }
 
@@ -250,5 +325,7 @@ fn source_error(cause: DataFusionError) -> Error {
 
 /// Holds a stream to the schema that its source declared.
 fn checked(stream: SendableRecordBatchStream, schema: SchemaRef) -> BatchStream {
-    stream.map(move |batch| provider::same_columns(batch.map_err(source_error)?, &schema)).boxed()
+    stream
+        .map(move |batch| provider::same_columns(batch.map_err(source_error)?, &schema))
+        .boxed()
 }

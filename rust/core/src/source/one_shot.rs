@@ -23,8 +23,12 @@ pub(super) fn provider(stream: SendableRecordBatchStream) -> Provider {
         bytes: Precision::Absent,
         uses_filters: false,
         read: Arc::new(move |_, request| {
-            let stream = lock(&unread).take().ok_or_else(|| error!(Source, "a one-shot stream cannot be read twice"));
-            lazily(std::future::ready(stream)).map(move |batch| Ok(batch?.project(&request.columns)?)).boxed()
+            let stream = lock(&unread)
+                .take()
+                .ok_or_else(|| error!(Source, "a one-shot stream cannot be read twice"));
+            lazily(std::future::ready(stream))
+                .map(move |batch| Ok(batch?.project(&request.columns)?))
+                .boxed()
         }),
     }
 }

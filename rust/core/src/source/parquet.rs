@@ -10,7 +10,9 @@ use datafusion::common::DFSchema;
 use datafusion::datasource::physical_plan::parquet::{ParquetFileMetrics, build_row_filter};
 use datafusion::logical_expr::Expr;
 use datafusion::parquet::arrow::ProjectionMask;
-use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use datafusion::parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ParquetRecordBatchReaderBuilder,
+};
 use datafusion::parquet::errors::Result as ParquetResult;
 use datafusion::parquet::file::reader::{ChunkReader, Length};
 
@@ -30,7 +32,10 @@ impl Format for ParquetFormat {
     const USES_FILTERS: bool = true;
 
     fn inspect(file: SourceFile) -> AnyResult<Self> {
-        Ok(Self { footer: ArrowReaderMetadata::load(&file, Default::default())?, file })
+        Ok(Self {
+            footer: ArrowReaderMetadata::load(&file, Default::default())?,
+            file,
+        })
     }
 
     fn schema(&self) -> SchemaRef {
@@ -38,24 +43,47 @@ impl Format for ParquetFormat {
     }
 
     fn parts(&self) -> Vec<usize> {
-        self.footer.metadata().row_groups().iter().map(|group| group.num_rows() as usize).collect()
+        self.footer
+            .metadata()
+            .row_groups()
+            .iter()
+            .map(|group| group.num_rows() as usize)
+            .collect()
     }
 
-    fn read(&self, parts: Vec<usize>, columns: Vec<usize>, filter: Option<Expr>, batch_bytes: usize) -> AnyResult<Batches> {
+    fn read(
+        &self,
+        parts: Vec<usize>,
+        columns: Vec<usize>,
+        filter: Option<Expr>,
+        batch_bytes: usize,
+    ) -> AnyResult<Batches> {
         let metadata = self.footer.metadata();
         let widths = metadata.row_groups().iter().map(|group| {
-            let sizes = group.columns().iter().map(|c| c.uncompressed_size().max(c.unencoded_byte_array_data_bytes().unwrap_or(0)));
+            let sizes = group.columns().iter().map(|c| {
+                c.uncompressed_size()
+                    .max(c.unencoded_byte_array_data_bytes().unwrap_or(0))
+            });
             (sizes.sum::<i64>() / group.num_rows().max(1)) as usize
         });
         let batch_rows = (batch_bytes / widths.max().unwrap_or(1).max(1)).clamp(1, MAX_BATCH_ROWS);
-        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.footer.clone())
-            .with_projection(ProjectionMask::roots(self.footer.parquet_schema(), columns))
-            .with_row_groups(parts)
-            .with_batch_size(batch_rows);
+        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
+            self.file.clone(),
+            self.footer.clone(),
+        )
+        .with_projection(ProjectionMask::roots(self.footer.parquet_schema(), columns))
+        .with_row_groups(parts)
+        .with_batch_size(batch_rows);
         if let Some(filter) = filter {
-            let filter = Session::create_physical_expr(&*SESSION, filter, &DFSchema::try_from(self.schema())?)?;
+            let filter = Session::create_physical_expr(
+                &*SESSION,
+                filter,
+                &DFSchema::try_from(self.schema())?,
+            )?;
             let metrics = ParquetFileMetrics::new(0, "", &Default::default());
-            if let Some(filter) = build_row_filter(&filter, &self.schema(), metadata, true, &metrics)? {
+            if let Some(filter) =
+                build_row_filter(&filter, &self.schema(), metadata, true, &metrics)?
+            {
                 builder = builder.with_row_filter(filter);
             }
         }

@@ -59,9 +59,19 @@ impl TableProvider for Provider {
         Some(statistics(&self.schema, self.rows, self.bytes))
     }
 
-    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> PlanResult<Vec<TableProviderFilterPushDown>> {
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> PlanResult<Vec<TableProviderFilterPushDown>> {
         use TableProviderFilterPushDown::{Inexact, Unsupported};
-        Ok(vec![if self.uses_filters { Inexact } else { Unsupported }; filters.len()])
+        Ok(vec![
+            if self.uses_filters {
+                Inexact
+            } else {
+                Unsupported
+            };
+            filters.len()
+        ])
     }
 
     async fn scan(
@@ -71,25 +81,56 @@ impl TableProvider for Provider {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> PlanResult<Arc<dyn ExecutionPlan>> {
-        let wanted = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
+        let wanted = projection
+            .cloned()
+            .unwrap_or_else(|| (0..self.schema.fields().len()).collect());
         let mut columns = wanted.clone();
         columns.sort_unstable();
         columns.dedup();
-        let order: Vec<_> = wanted.iter().map(|column| columns.partition_point(|c| c < column)).collect();
-        let rows = if filters.is_empty() && limit.is_none() { self.rows } else { self.rows.to_inexact() };
-        let request = Arc::new(Request { columns, filter: conjunction(filters.iter().cloned()), limit });
-        let (read, schema) = (Arc::clone(&self.read), Arc::new(self.schema.project(&wanted)?));
-        Ok(LeafExec::plan(self.name, schema, self.partitions, rows, move |partition| {
-            let order = order.clone();
-            let batches = limited(read(partition, Arc::clone(&request)), request.limit.unwrap_or(usize::MAX));
-            batches.map(move |batch| Ok(batch?.project(&order)?)).boxed()
-        }))
+        let order: Vec<_> = wanted
+            .iter()
+            .map(|column| columns.partition_point(|c| c < column))
+            .collect();
+        let rows = if filters.is_empty() && limit.is_none() {
+            self.rows
+        } else {
+            self.rows.to_inexact()
+        };
+        let request = Arc::new(Request {
+            columns,
+            filter: conjunction(filters.iter().cloned()),
+            limit,
+        });
+        let (read, schema) = (
+            Arc::clone(&self.read),
+            Arc::new(self.schema.project(&wanted)?),
+        );
+        Ok(LeafExec::plan(
+            self.name,
+            schema,
+            self.partitions,
+            rows,
+            move |partition| {
+                let order = order.clone();
+                let batches = limited(
+                    read(partition, Arc::clone(&request)),
+                    request.limit.unwrap_or(usize::MAX),
+                );
+                batches
+                    .map(move |batch| Ok(batch?.project(&order)?))
+                    .boxed()
+            },
+        ))
     }
 }
 
 fn limited(input: BatchStream, limit: usize) -> BatchStream {
     let batches = stream::try_unfold((input, limit), |(mut input, left)| async move {
-        let batch = if left == 0 { None } else { input.try_next().await? };
+        let batch = if left == 0 {
+            None
+        } else {
+            input.try_next().await?
+        };
         Ok(batch.map(|batch| {
             let rows = batch.num_rows().min(left);
             (batch.slice(0, rows), (input, left - rows))
@@ -131,11 +172,18 @@ pub(super) fn same_columns(batch: RecordBatch, schema: &SchemaRef) -> Result<Rec
         return Ok(batch);
     }
     let columns = batch.project(&locate_all(batch.schema_ref(), schema)?)?;
-    with_schema(nullable(schema), columns.columns().to_vec(), batch.num_rows())
+    with_schema(
+        nullable(schema),
+        columns.columns().to_vec(),
+        batch.num_rows(),
+    )
 }
 
 /// Parts of a source may disagree on which columns are nullable.
 pub(super) fn nullable(schema: &Schema) -> SchemaRef {
-    let fields = schema.fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
+    let fields = schema
+        .fields()
+        .iter()
+        .map(|field| field.as_ref().clone().with_nullable(true));
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }

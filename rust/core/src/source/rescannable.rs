@@ -25,10 +25,17 @@ pub trait StreamSupplier: Send + Sync {
     fn projectable_schema(&self) -> Option<SchemaRef>;
 
     /// Opens a partition, with all its columns or at least the named ones.
-    async fn open(&self, partition: usize, columns: Option<Vec<String>>) -> Result<SendableRecordBatchStream>;
+    async fn open(
+        &self,
+        partition: usize,
+        columns: Option<Vec<String>>,
+    ) -> Result<SendableRecordBatchStream>;
 }
 
-pub(super) async fn provider(supplier: Arc<dyn StreamSupplier>, rows: Precision<usize>) -> Result<Provider> {
+pub(super) async fn provider(
+    supplier: Arc<dyn StreamSupplier>,
+    rows: Precision<usize>,
+) -> Result<Provider> {
     // The stream that was opened for its schema also serves the first scan.
     let (schema, first) = match supplier.projectable_schema() {
         Some(schema) => (nullable(&schema), None),
@@ -50,7 +57,13 @@ pub(super) async fn provider(supplier: Arc<dyn StreamSupplier>, rows: Precision<
             let (supplier, schema) = (Arc::clone(&supplier), Arc::clone(&schema));
             lazily(async move {
                 let wanted = schema.project(&request.columns)?;
-                let names = projectable.then(|| wanted.fields().iter().map(|field| field.name().clone()).collect());
+                let names = projectable.then(|| {
+                    wanted
+                        .fields()
+                        .iter()
+                        .map(|field| field.name().clone())
+                        .collect()
+                });
                 let stream = match opened {
                     Some(stream) => stream,
                     None => supplier.open(partition, names).await?,
@@ -62,7 +75,9 @@ pub(super) async fn provider(supplier: Arc<dyn StreamSupplier>, rows: Precision<
                     let all = locate_all(&given, &schema)?;
                     request.columns.iter().map(|&column| all[column]).collect()
                 };
-                Ok(checked(stream, given).map(move |batch| Ok(batch?.project(&columns)?)).boxed())
+                Ok(checked(stream, given)
+                    .map(move |batch| Ok(batch?.project(&columns)?))
+                    .boxed())
             })
         }),
     })

@@ -33,11 +33,19 @@ impl SpillingTableProvider {
     }
 
     /// Keeps `memory_bytes` in memory, and the rest in `folder`.
-    pub fn with_limit(stream: SendableRecordBatchStream, memory_bytes: usize, folder: impl Into<PathBuf>) -> Self {
+    pub fn with_limit(
+        stream: SendableRecordBatchStream,
+        memory_bytes: usize,
+        folder: impl Into<PathBuf>,
+    ) -> Self {
         Self::in_space(stream, memory_bytes, &SpillSpace::new(folder.into()))
     }
 
-    pub(super) fn in_space(stream: SendableRecordBatchStream, memory_bytes: usize, space: &SpillSpace) -> Self {
+    pub(super) fn in_space(
+        stream: SendableRecordBatchStream,
+        memory_bytes: usize,
+        space: &SpillSpace,
+    ) -> Self {
         let schema = stream.schema();
         let log = Arc::new(Mutex::new(Log {
             unread: checked(stream, Arc::clone(&schema)).fuse(),
@@ -54,11 +62,14 @@ impl SpillingTableProvider {
             bytes: Precision::Absent,
             uses_filters: false,
             read: Arc::new(move |_, request| {
-                let batches = stream::try_unfold((Arc::clone(&log), 0), |(log, position)| async move {
-                    let batch = log.lock().await.get(position).await?;
-                    Ok::<_, Error>(batch.map(|batch| (batch, (log, position + 1))))
-                });
-                batches.map(move |batch| Ok(batch?.project(&request.columns)?)).boxed()
+                let batches =
+                    stream::try_unfold((Arc::clone(&log), 0), |(log, position)| async move {
+                        let batch = log.lock().await.get(position).await?;
+                        Ok::<_, Error>(batch.map(|batch| (batch, (log, position + 1))))
+                    });
+                batches
+                    .map(move |batch| Ok(batch?.project(&request.columns)?))
+                    .boxed()
             }),
         })
     }
@@ -84,13 +95,18 @@ impl Log {
             (Some(Entry::Held(batch)), _) => Ok(Some(batch.clone())),
             (Some(Entry::Spilled(extent)), _) => self.file.read(*extent).map(Some),
             (None, Some(failure)) => Err(failure.clone()),
-            (None, None) => self.read_on().await.inspect_err(|error| self.failure = Some(error.clone())),
+            (None, None) => self
+                .read_on()
+                .await
+                .inspect_err(|error| self.failure = Some(error.clone())),
         }
     }
 
     /// Nothing waits between taking a batch and logging it, so a dropped scan loses none.
     async fn read_on(&mut self) -> Result<Option<RecordBatch>> {
-        let Some(batch) = self.unread.try_next().await? else { return Ok(None) };
+        let Some(batch) = self.unread.try_next().await? else {
+            return Ok(None);
+        };
         let bytes = crate::batch::batch_bytes(&batch) + 256 * batch.num_columns();
         let entry = match self.memory_left.checked_sub(bytes) {
             Some(left) => {

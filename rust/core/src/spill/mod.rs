@@ -25,15 +25,25 @@ pub(crate) struct SpillSpace {
 
 impl SpillSpace {
     pub(crate) fn new(folder: PathBuf) -> Self {
-        Self { folder: Arc::new(folder), written: Arc::default() }
+        Self {
+            folder: Arc::new(folder),
+            written: Arc::default(),
+        }
     }
 
     pub(crate) fn bytes_written(&self) -> u64 {
         self.written.get()
     }
 
+    pub(crate) fn count(&self, bytes: usize) {
+        self.written.add(bytes);
+    }
+
     pub(crate) fn file(&self) -> SpillFile {
-        SpillFile { space: self.clone(), file: Mutex::new(None) }
+        SpillFile {
+            space: self.clone(),
+            file: Mutex::new(None),
+        }
     }
 }
 
@@ -59,8 +69,11 @@ impl SpillFile {
             let offset = file.seek(SeekFrom::End(0))?;
             file.write_all(&bytes).map(|()| offset)
         })?;
-        self.space.written.add(bytes.len());
-        Ok(Extent { offset, bytes: bytes.len() })
+        self.space.count(bytes.len());
+        Ok(Extent {
+            offset,
+            bytes: bytes.len(),
+        })
     }
 
     pub(crate) fn read(&self, extent: Extent) -> Result<RecordBatch> {
@@ -76,7 +89,9 @@ impl SpillFile {
         let mut slot = lock(&self.file);
         let file = match slot.take() {
             Some(file) => file,
-            None => tempfile::tempfile_in(&*self.space.folder).map_err(|cause| self.failure(&cause))?,
+            None => {
+                tempfile::tempfile_in(&*self.space.folder).map_err(|cause| self.failure(&cause))?
+            }
         };
         work(slot.insert(file)).map_err(|cause| self.failure(&cause))
     }
@@ -99,5 +114,7 @@ pub(crate) fn encode(batch: &RecordBatch) -> Result<Vec<u8>> {
 }
 
 pub(crate) fn decode(mut bytes: Buffer) -> Result<RecordBatch> {
-    StreamDecoder::new().decode(&mut bytes)?.ok_or_else(|| error!(Internal, "a stored batch is missing"))
+    StreamDecoder::new()
+        .decode(&mut bytes)?
+        .ok_or_else(|| error!(Internal, "a stored batch is missing"))
 }

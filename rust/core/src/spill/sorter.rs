@@ -40,7 +40,11 @@ struct Piece {
 
 impl Sorter {
     pub(crate) fn new(space: &SpillSpace, budget: usize) -> Self {
-        Self { budget, file: Arc::new(space.file()), state: Mutex::default() }
+        Self {
+            budget,
+            file: Arc::new(space.file()),
+            state: Mutex::default(),
+        }
     }
 
     pub(crate) fn push(&self, batch: RecordBatch) -> Result<()> {
@@ -51,7 +55,11 @@ impl Sorter {
         let mut state = lock(&self.state);
         state.bytes += batch_bytes(&batch);
         state.held.push(batch);
-        if state.bytes > self.budget { self.spill(&mut state) } else { Ok(()) }
+        if state.bytes > self.budget {
+            self.spill(&mut state)
+        } else {
+            Ok(())
+        }
     }
 
     fn spill(&self, state: &mut State) -> Result<()> {
@@ -60,7 +68,10 @@ impl Sorter {
         let rows = rows_within(&batches, (self.budget / PIECES_PER_RUN).max(8 << 10));
         for entries in sort(&batches).chunks(rows) {
             let extent = self.file.write(&pick(&batches, entries)?)?;
-            state.pieces.push(Piece { keys: entries[0].key..=entries[entries.len() - 1].key, extent });
+            state.pieces.push(Piece {
+                keys: entries[0].key..=entries[entries.len() - 1].key,
+                extent,
+            });
         }
         Ok(())
     }
@@ -74,7 +85,10 @@ impl Sorter {
         state.pieces.sort_unstable_by_key(|piece| *piece.keys.end());
         Ok(Arc::new(Sorted {
             batch_bytes,
-            held: Arc::new(Run { batches: state.held, order: OnceLock::new() }),
+            held: Arc::new(Run {
+                batches: state.held,
+                order: OnceLock::new(),
+            }),
             file: Arc::clone(&self.file),
             pieces: state.pieces,
         }))
@@ -95,14 +109,21 @@ fn sort(batches: &[RecordBatch]) -> Vec<Entry> {
     let mut entries = Vec::with_capacity(batches.iter().map(RecordBatch::num_rows).sum());
     for batch in order {
         let keys = u64_values(&batches[batch], 0).iter().zip(0..);
-        entries.extend(keys.map(|(&key, row)| Entry { key, batch: batch as u32, row }));
+        entries.extend(keys.map(|(&key, row)| Entry {
+            key,
+            batch: batch as u32,
+            row,
+        }));
     }
     entries.sort_unstable_by_key(|entry| entry.key);
     entries
 }
 
 fn pick(batches: &[RecordBatch], entries: &[Entry]) -> Result<RecordBatch> {
-    let picks: Vec<_> = entries.iter().map(|entry| (entry.batch as usize, entry.row as usize)).collect();
+    let picks: Vec<_> = entries
+        .iter()
+        .map(|entry| (entry.batch as usize, entry.row as usize))
+        .collect();
     gather(batches, &picks)
 }
 
@@ -118,11 +139,18 @@ impl Run {
     }
 
     fn stream(self: Arc<Self>, keys: &RangeInclusive<u64>, batch_bytes: usize) -> BatchStream {
-        let start = self.order().partition_point(|entry| entry.key < *keys.start());
-        let end = self.order().partition_point(|entry| entry.key <= *keys.end());
+        let start = self
+            .order()
+            .partition_point(|entry| entry.key < *keys.start());
+        let end = self
+            .order()
+            .partition_point(|entry| entry.key <= *keys.end());
         let rows = rows_within(&self.batches, batch_bytes);
         let starts = (start..end).step_by(rows);
-        stream::iter(starts.map(move |at| pick(&self.batches, &self.order()[at..end.min(at + rows)]))).boxed()
+        stream::iter(
+            starts.map(move |at| pick(&self.batches, &self.order()[at..end.min(at + rows)])),
+        )
+        .boxed()
     }
 }
 
@@ -143,7 +171,11 @@ impl Sorted {
     }
 
     /// Cuts `keys` into consecutive ranges, each with about `bytes` to load from disk.
-    pub(crate) fn ranges(&self, keys: RangeInclusive<u64>, bytes: usize) -> Vec<RangeInclusive<u64>> {
+    pub(crate) fn ranges(
+        &self,
+        keys: RangeInclusive<u64>,
+        bytes: usize,
+    ) -> Vec<RangeInclusive<u64>> {
         let (mut ranges, mut start, mut size) = (Vec::new(), *keys.start(), 0);
         for piece in &self.pieces {
             let last = *piece.keys.end();
@@ -164,7 +196,10 @@ impl Sorted {
         let mut batches = self.held.batches.clone();
         if *keys != Self::ALL {
             for batch in &mut batches {
-                let within: BooleanArray = u64_values(batch, 0).iter().map(|key| Some(keys.contains(key))).collect();
+                let within: BooleanArray = u64_values(batch, 0)
+                    .iter()
+                    .map(|key| Some(keys.contains(key)))
+                    .collect();
                 *batch = filter_record_batch(batch, &within)?;
             }
         }
@@ -190,7 +225,11 @@ impl Sorted {
                     return Arc::clone(&this.held).stream(&range, this.batch_bytes);
                 }
                 match this.load(&range) {
-                    Ok(batches) => Arc::new(Run { batches, order: OnceLock::new() }).stream(&range, this.batch_bytes),
+                    Ok(batches) => Arc::new(Run {
+                        batches,
+                        order: OnceLock::new(),
+                    })
+                    .stream(&range, this.batch_bytes),
                     Err(error) => stream::iter([Err(error)]).boxed(),
                 }
             })
@@ -205,10 +244,18 @@ impl Sorted {
         }
         let order = self.held.order();
         let mut starts = vec![0];
-        starts.extend((1..parts).filter_map(|part| order.get(order.len() * part / parts)).map(|e| e.key));
+        starts.extend(
+            (1..parts)
+                .filter_map(|part| order.get(order.len() * part / parts))
+                .map(|e| e.key),
+        );
         starts.dedup();
         let ends = starts.iter().skip(1).map(|next| next - 1).chain([u64::MAX]);
-        starts.iter().zip(ends).map(|(&start, end)| start..=end).collect()
+        starts
+            .iter()
+            .zip(ends)
+            .map(|(&start, end)| start..=end)
+            .collect()
     }
 }
 
@@ -225,15 +272,23 @@ mod tests {
         let mut random = rand::rngs::StdRng::seed_from_u64(7);
         for (budget, distinct) in [(1 << 30, 50), (20_000, 50), (20_000, u64::MAX), (20_000, 1)] {
             let sorter = Sorter::new(&SpillSpace::new(std::env::temp_dir()), budget);
-            let mut expected: Vec<u64> = (0..30_000).map(|_| random.random_range(0..distinct)).collect();
+            let mut expected: Vec<u64> = (0..30_000)
+                .map(|_| random.random_range(0..distinct))
+                .collect();
             for keys in expected.chunks(700) {
                 sorter.push(unnamed(vec![u64_column(keys.to_vec())], keys.len())?)?;
             }
             let sorted = sorter.finish(4096)?;
             assert_eq!(sorted.is_spilled(), budget == 20_000);
-            let lanes = sorted.even_ranges(3).into_iter().map(|range| sorted.stream(range, 30_000));
+            let lanes = sorted
+                .even_ranges(3)
+                .into_iter()
+                .map(|range| sorted.stream(range, 30_000));
             let batches: Vec<_> = stream::iter(lanes).flatten().try_collect().await?;
-            let actual: Vec<u64> = batches.iter().flat_map(|batch| u64_values(batch, 0).to_vec()).collect();
+            let actual: Vec<u64> = batches
+                .iter()
+                .flat_map(|batch| u64_values(batch, 0).to_vec())
+                .collect();
             expected.sort_unstable();
             assert_eq!(actual, expected);
         }

@@ -21,7 +21,13 @@ pub(crate) struct Addresses(pub(crate) BTreeMap<u32, RoaringBitmap>);
 impl Addresses {
     /// Every row of a version, deleted or not.
     pub(crate) fn all(dataset: &Dataset) -> Self {
-        Self(dataset.fragments().iter().map(|fragment| (fragment.id as u32, Self::offsets(fragment))).collect())
+        Self(
+            dataset
+                .fragments()
+                .iter()
+                .map(|fragment| (fragment.id as u32, Self::offsets(fragment)))
+                .collect(),
+        )
     }
 
     pub(crate) fn offsets(fragment: &Fragment) -> RoaringBitmap {
@@ -31,12 +37,20 @@ impl Addresses {
     }
 
     pub(crate) fn intersects(&self, other: &Self) -> bool {
-        self.0.iter().any(|(fragment, own)| other.0.get(fragment).is_some_and(|offsets| !own.is_disjoint(offsets)))
+        self.0.iter().any(|(fragment, own)| {
+            other
+                .0
+                .get(fragment)
+                .is_some_and(|offsets| !own.is_disjoint(offsets))
+        })
     }
 
     pub(crate) fn insert_all(&mut self, addresses: &[u64]) {
         for run in addresses.chunk_by(|a, b| fragment_of(*a) == fragment_of(*b)) {
-            self.0.entry(fragment_of(run[0])).or_default().extend(run.iter().map(|address| *address as u32));
+            self.0
+                .entry(fragment_of(run[0]))
+                .or_default()
+                .extend(run.iter().map(|address| *address as u32));
         }
     }
 
@@ -56,7 +70,9 @@ impl Addresses {
     }
 
     pub(crate) fn contains(&self, address: u64) -> bool {
-        self.0.get(&fragment_of(address)).is_some_and(|offsets| offsets.contains(address as u32))
+        self.0
+            .get(&fragment_of(address))
+            .is_some_and(|offsets| offsets.contains(address as u32))
     }
 
     pub(crate) fn len(&self) -> u64 {

@@ -26,20 +26,51 @@ const HANDLED: u64 = flags::FLAG_DELETION_FILES
 pub(super) async fn check_writable(dataset: &Dataset) -> Result<()> {
     let manifest = &dataset.manifest;
     if manifest.data_storage_format.lance_file_format() == ConcreteFileVersion::V1 {
-        bail!(UnsupportedTable, "the table uses the legacy (v1) file format; copy it into a table of version 2.0 or later");
+        bail!(
+            UnsupportedTable,
+            "the table uses the legacy (v1) file format; copy it into a table of version 2.0 or later"
+        );
     }
-    if manifest.fragments.iter().any(|fragment| !fragment.overlays.is_empty()) {
-        bail!(UnsupportedTable, "the table has data overlay files; compact it first");
+    if manifest
+        .fragments
+        .iter()
+        .any(|fragment| !fragment.overlays.is_empty())
+    {
+        bail!(
+            UnsupportedTable,
+            "the table has data overlay files; compact it first"
+        );
     }
     let wanted = manifest.writer_feature_flags;
     if wanted & !HANDLED != 0 || !flags::can_write_dataset(wanted) {
-        bail!(UnsupportedTable, "the table needs writer feature flags {wanted:#x}, which this version does not support");
+        bail!(
+            UnsupportedTable,
+            "the table needs writer feature flags {wanted:#x}, which this version does not support"
+        );
     }
-    if manifest.fragments.iter().any(|fragment| fragment.physical_rows.is_none()) {
-        bail!(UnsupportedTable, "the table has fragments without a row count; compact it first");
+    if manifest
+        .fragments
+        .iter()
+        .any(|fragment| fragment.physical_rows.is_none())
+    {
+        bail!(
+            UnsupportedTable,
+            "the table has fragments without a row count; compact it first"
+        );
     }
-    if dataset.load_indices().await?.iter().any(|index| index.name == MEM_WAL_INDEX_NAME) {
-        bail!(UnsupportedTable, "the table has a MemWAL, whose rows a merge cannot see; write to it through Lance");
+    if dataset
+        .load_indices()
+        .await?
+        .iter()
+        .any(|index| index.name == MEM_WAL_INDEX_NAME)
+    {
+        bail!(
+            UnsupportedTable,
+            "the table has a MemWAL, whose rows a merge cannot see; write to it through Lance"
+        );
     }
-    crate::align::check_depth(arrow::datatypes::Schema::from(dataset.schema()).fields(), "the table")
+    crate::align::check_depth(
+        arrow::datatypes::Schema::from(dataset.schema()).fields(),
+        "the table",
+    )
 }

@@ -25,7 +25,12 @@ const FRAGMENTS_AT_ONCE: usize = 8;
 
 /// The size of a fragment's data files, as far as the manifest records it.
 pub(crate) fn fragment_bytes(fragment: &Fragment) -> usize {
-    fragment.files.iter().filter_map(|file| file.file_size_bytes.get()).map(|size| size.get() as usize).sum()
+    fragment
+        .files
+        .iter()
+        .filter_map(|file| file.file_size_bytes.get())
+        .map(|size| size.get() as usize)
+        .sum()
 }
 
 /// The bytes that a value of this type takes, if that is the same for all values.
@@ -33,8 +38,13 @@ fn fixed_width(kind: &DataType) -> Option<usize> {
     match kind {
         DataType::Null | DataType::Boolean => Some(1),
         DataType::FixedSizeBinary(width) => Some(*width as usize),
-        DataType::FixedSizeList(item, size) => Some(fixed_width(item.data_type())? * *size as usize),
-        DataType::Struct(children) => children.iter().map(|child| fixed_width(child.data_type())).sum(),
+        DataType::FixedSizeList(item, size) => {
+            Some(fixed_width(item.data_type())? * *size as usize)
+        }
+        DataType::Struct(children) => children
+            .iter()
+            .map(|child| fixed_width(child.data_type()))
+            .sum(),
         other => other.primitive_width(),
     }
 }
@@ -51,10 +61,18 @@ pub(crate) struct TableReader {
 impl TableReader {
     pub(crate) fn new(layout: Arc<Layout>, memory: Memory) -> Arc<Self> {
         let fragments = layout.dataset.fragments();
-        let rows: usize = fragments.iter().filter_map(|fragment| fragment.physical_rows).sum();
+        let rows: usize = fragments
+            .iter()
+            .filter_map(|fragment| fragment.physical_rows)
+            .sum();
         let stored_width = fragments.iter().map(fragment_bytes).sum::<usize>() / rows.max(1);
         let seen_widths = layout.working.iter().map(|_| AtomicUsize::new(0)).collect();
-        Arc::new(Self { layout, memory, stored_width, seen_widths })
+        Arc::new(Self {
+            layout,
+            memory,
+            stored_width,
+            seen_widths,
+        })
     }
 
     /// The position that stands for the row id in a list of columns.
@@ -68,14 +86,26 @@ impl TableReader {
     }
 
     pub(crate) async fn deletions(&self, fragment: u32) -> Result<Arc<DeletionVector>> {
-        Ok(self.fragment(fragment)?.get_deletion_vector().await?.unwrap_or_default())
+        Ok(self
+            .fragment(fragment)?
+            .get_deletion_vector()
+            .await?
+            .unwrap_or_default())
     }
 
     /// An estimate of the bytes in one row of these columns.
     pub(crate) fn width(&self, columns: &[usize]) -> usize {
-        let widths: Vec<_> = self.layout.working.iter().map(|field| fixed_width(field.data_type())).collect();
-        let variable = self.stored_width.saturating_sub(widths.iter().flatten().sum());
-        let share = (variable / widths.iter().filter(|width| width.is_none()).count().max(1)).max(16);
+        let widths: Vec<_> = self
+            .layout
+            .working
+            .iter()
+            .map(|field| fixed_width(field.data_type()))
+            .collect();
+        let variable = self
+            .stored_width
+            .saturating_sub(widths.iter().flatten().sum());
+        let share =
+            (variable / widths.iter().filter(|width| width.is_none()).count().max(1)).max(16);
         let width = |&column: &usize| match widths.get(column) {
             Some(Some(fixed)) => *fixed,
             Some(None) => share.max(self.seen_widths[column].load(Relaxed)),
@@ -88,10 +118,14 @@ impl TableReader {
     pub(crate) fn batch_rows(&self, columns: &[usize]) -> usize {
         const FIRST_LOOK: usize = 4096;
         let unseen = columns.iter().any(|&column| {
-            self.layout.working.get(column).is_some_and(|field| fixed_width(field.data_type()).is_none())
+            self.layout
+                .working
+                .get(column)
+                .is_some_and(|field| fixed_width(field.data_type()).is_none())
                 && self.seen_widths[column].load(Relaxed) == 0
         });
-        (self.memory.batch() / self.width(columns)).clamp(1, if unseen { FIRST_LOOK } else { BATCH_ROWS })
+        (self.memory.batch() / self.width(columns))
+            .clamp(1, if unseen { FIRST_LOOK } else { BATCH_ROWS })
     }
 
     /// Streams ranges of a fragment's rows, which must ascend.
@@ -102,16 +136,29 @@ impl TableReader {
         columns: &[usize],
         batch_rows: usize,
     ) -> Result<BatchStream> {
-        let mut stored: Vec<_> = columns.iter().copied().filter(|column| *column != self.row_id()).collect();
+        let mut stored: Vec<_> = columns
+            .iter()
+            .copied()
+            .filter(|column| *column != self.row_id())
+            .collect();
         stored.sort_unstable();
         stored.dedup();
         let store = self.layout.dataset.object_store(None).await?;
         let config = FragReadConfig::default()
             .with_ignore_deletions(true)
             .with_row_id(columns.contains(&self.row_id()))
-            .with_scan_scheduler(ScanScheduler::new(store, SchedulerConfig::new(self.memory.file() as u64)));
-        let reader = self.fragment(fragment)?.open(&self.layout.project(&stored), config).await?;
-        let batches = reader.read_ranges(ranges.into(), batch_rows as u32).await?.buffered(1);
+            .with_scan_scheduler(ScanScheduler::new(
+                store,
+                SchedulerConfig::new(self.memory.file() as u64),
+            ));
+        let reader = self
+            .fragment(fragment)?
+            .open(&self.layout.project(&stored), config)
+            .await?;
+        let batches = reader
+            .read_ranges(ranges.into(), batch_rows as u32)
+            .await?
+            .buffered(1);
         let (this, columns) = (Arc::clone(self), columns.to_vec());
         Ok(batches
             .map(move |batch| {
@@ -125,9 +172,17 @@ impl TableReader {
     fn to_working(&self, batch: &RecordBatch, columns: &[usize]) -> Result<RecordBatch> {
         let arrays = columns.iter().map(|&column| {
             let working = self.layout.working.get(column);
-            let position = batch.schema_ref().index_of(working.map_or(ROW_ID, |field| field.name()))?;
-            let Some(working) = working else { return Ok(Arc::clone(batch.column(position))) };
-            let conversion = Conversion::new(batch.schema_ref().field(position), working, Strictness::Column)?;
+            let position = batch
+                .schema_ref()
+                .index_of(working.map_or(ROW_ID, |field| field.name()))?;
+            let Some(working) = working else {
+                return Ok(Arc::clone(batch.column(position)));
+            };
+            let conversion = Conversion::new(
+                batch.schema_ref().field(position),
+                working,
+                Strictness::Column,
+            )?;
             let array = conversion.apply(batch.column(position))?;
             let width = crate::batch::array_bytes(&array).div_ceil(array.len().max(1));
             self.seen_widths[column].fetch_max(width, Relaxed);
@@ -137,7 +192,11 @@ impl TableReader {
     }
 
     /// The rows at `addresses`, which may repeat and come in any order, but must not be empty.
-    pub(crate) async fn fetch(self: &Arc<Self>, addresses: &[u64], columns: &[usize]) -> Result<RecordBatch> {
+    pub(crate) async fn fetch(
+        self: &Arc<Self>,
+        addresses: &[u64],
+        columns: &[usize],
+    ) -> Result<RecordBatch> {
         if columns.is_empty() {
             return unnamed(vec![], addresses.len());
         }
@@ -151,17 +210,28 @@ impl TableReader {
                     let start = u64::from(rows[0] as u32);
                     start..start + rows.len() as u64
                 });
-                let batches = self.scan(fragment_of(run[0]), offsets.collect(), columns, run.len()).await?;
+                let batches = self
+                    .scan(fragment_of(run[0]), offsets.collect(), columns, run.len())
+                    .await?;
                 batches.try_collect::<Vec<_>>().await
             })
             .collect();
-        let batches = stream::iter(reads).buffered(FRAGMENTS_AT_ONCE).try_concat().await?;
+        let batches = stream::iter(reads)
+            .buffered(FRAGMENTS_AT_ONCE)
+            .try_concat()
+            .await?;
         let rows = concat(&batches)?.filter(|rows| rows.num_rows() == distinct.len());
-        let rows = rows.ok_or_else(|| error!(Storage, "a data file has fewer rows than its fragment"))?;
+        let rows =
+            rows.ok_or_else(|| error!(Storage, "a data file has fewer rows than its fragment"))?;
         if distinct == addresses {
             return Ok(rows);
         }
-        let positions = addresses.iter().map(|address| distinct.partition_point(|other| other < address) as u32);
-        Ok(take_record_batch(&rows, &UInt32Array::from_iter_values(positions))?)
+        let positions = addresses
+            .iter()
+            .map(|address| distinct.partition_point(|other| other < address) as u32);
+        Ok(take_record_batch(
+            &rows,
+            &UInt32Array::from_iter_values(positions),
+        )?)
     }
 }

@@ -28,9 +28,21 @@ pub(crate) struct ColumnPatch {
 impl ColumnPatch {
     pub(crate) fn apply(&self, fragment: &mut Fragment, field_ids: &[i32]) {
         for file in &mut fragment.files {
-            file.fields = file.fields.iter().map(|id| if field_ids.contains(id) { TOMBSTONE } else { *id }).collect();
+            file.fields = file
+                .fields
+                .iter()
+                .map(|id| {
+                    if field_ids.contains(id) {
+                        TOMBSTONE
+                    } else {
+                        *id
+                    }
+                })
+                .collect();
         }
-        fragment.files.retain(|file| file.fields.iter().any(|id| *id != TOMBSTONE));
+        fragment
+            .files
+            .retain(|file| file.fields.iter().any(|id| *id != TOMBSTONE));
         fragment.files.push(self.file.clone());
     }
 }
@@ -47,16 +59,41 @@ pub(crate) async fn rewrite_columns(
     let (layout, fragment) = (&reader.layout, reader.fragment(id)?);
     let rows = fragment.metadata().physical_rows.unwrap_or(0) as u64;
     let patched = if offsets.len() == rows {
-        updates.map(|batch| batch.and_then(|batch| values(&batch))).boxed()
+        updates
+            .map(|batch| batch.and_then(|batch| values(&batch)))
+            .boxed()
     } else {
-        let old = reader.scan(id, vec![Range { start: 0, end: rows }], &columns, reader.batch_rows(&columns)).await?;
-        patch(old, Cursor::new(updates), address(id, 0), call.settings.memory.batch())
+        let old = reader
+            .scan(
+                id,
+                vec![Range {
+                    start: 0,
+                    end: rows,
+                }],
+                &columns,
+                reader.batch_rows(&columns),
+            )
+            .await?;
+        patch(
+            old,
+            Cursor::new(updates),
+            address(id, 0),
+            call.settings.memory.batch(),
+        )
     };
     let failure = InputFailure::default();
     let stored = failure.watch(&call, patched, Arc::new(layout.stored.project(&columns)?));
     let stored = stored.map_err(|error| lance::Error::external(Box::new(error)));
-    let file = failure.explain(fragment.write_columns(stored, &layout.project(&columns)).await)?.1;
-    call.files.add_data(&layout.dataset, vec![&file], sync).await?;
+    let file = failure
+        .explain(
+            fragment
+                .write_columns(stored, &layout.project(&columns))
+                .await,
+        )?
+        .1;
+    call.files
+        .add_data(&layout.dataset, vec![&file], sync)
+        .await?;
     call.rows_written.add(offsets.len() as usize);
     Ok(ColumnPatch { file, offsets })
 }
@@ -90,7 +127,10 @@ fn patch(old: BatchStream, updates: Cursor, start: u64, batch_bytes: usize) -> B
             picks[(address - start) as usize] = (1, row);
         }
         let rest = (done < rows).then(|| batch.slice(done, rows - done));
-        Ok(Some((gather(&[batch, values(&new)?], &picks)?, (old, rest, updates, start + done as u64))))
+        Ok(Some((
+            gather(&[batch, values(&new)?], &picks)?,
+            (old, rest, updates, start + done as u64),
+        )))
     });
     batches.boxed()
 }

@@ -22,9 +22,17 @@ impl NewFiles {
     }
 
     /// Records data files. With `sync` they also go to disk now, so that the commit stays short.
-    pub(crate) async fn add_data(&self, dataset: &Dataset, files: Vec<&DataFile>, sync: bool) -> Result<()> {
+    pub(crate) async fn add_data(
+        &self,
+        dataset: &Dataset,
+        files: Vec<&DataFile>,
+        sync: bool,
+    ) -> Result<()> {
         let store = dataset.object_store(None).await?;
-        let paths: Vec<_> = files.iter().map(|file| dataset.data_dir().join(file.path.as_str())).collect();
+        let paths: Vec<_> = files
+            .iter()
+            .map(|file| dataset.data_dir().join(file.path.as_str()))
+            .collect();
         paths.iter().for_each(|path| self.add(&store, path.clone()));
         if sync && store.is_local() {
             sync_paths(paths.iter().map(local_path).collect()).await?;
@@ -59,7 +67,11 @@ pub(crate) async fn sync_paths(paths: Vec<PathBuf>) -> Result<()> {
         tokio::task::spawn_blocking(move || match (cfg!(windows), path.is_dir()) {
             // Windows cannot open a folder, and flushes only files that are open for writing.
             (true, true) => Ok(()),
-            (windows, _) => File::options().read(true).write(windows).open(&path)?.sync_all(),
+            (windows, _) => File::options()
+                .read(true)
+                .write(windows)
+                .open(&path)?
+                .sync_all(),
         })
     });
     let mut syncs = stream::iter(syncs).buffer_unordered(16);

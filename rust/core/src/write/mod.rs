@@ -25,15 +25,22 @@ impl InputFailure {
     /// Rows in their stored types. The stream fails when the call stops, which makes Lance remove
     /// what it has written.
     fn watch(&self, call: &Arc<Call>, input: BatchStream, schema: SchemaRef) -> BatchStream {
-        let batches = stream::try_unfold((Arc::clone(call), input.fuse()), move |(call, mut input)| {
-            let schema = Arc::clone(&schema);
-            async move {
-                let Some(batch) = call.unless_stopped(input.try_next()).await? else { return Ok(None) };
-                Ok(Some((to_stored(batch.columns(), &schema)?, (call, input))))
-            }
-        });
+        let batches = stream::try_unfold(
+            (Arc::clone(call), input.fuse()),
+            move |(call, mut input)| {
+                let schema = Arc::clone(&schema);
+                async move {
+                    let Some(batch) = call.unless_stopped(input.try_next()).await? else {
+                        return Ok(None);
+                    };
+                    Ok(Some((to_stored(batch.columns(), &schema)?, (call, input))))
+                }
+            },
+        );
         let failure = self.clone();
-        batches.inspect_err(move |error: &Error| *lock(&failure.0) = Some(error.clone())).boxed()
+        batches
+            .inspect_err(move |error: &Error| *lock(&failure.0) = Some(error.clone()))
+            .boxed()
     }
 
     fn explain<T>(&self, outcome: lance::Result<T>) -> Result<T> {

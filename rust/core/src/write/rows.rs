@@ -47,18 +47,28 @@ impl RowWriter {
     /// Fills in NULL for the table's columns that are not among a stream's `columns`.
     pub(crate) fn widen(&self, input: BatchStream, columns: Vec<usize>) -> BatchStream {
         let fields = self.layout.working.clone();
-        let positions: Arc<[_]> = (0..fields.len()).map(|column| columns.iter().position(|c| *c == column)).collect();
-        let missing = fields.iter().zip(positions.iter()).filter(|(_, position)| position.is_none());
-        let null_width: usize = missing.map(|(field, _)| array_bytes(&new_null_array(field.data_type(), 1))).sum();
+        let positions: Arc<[_]> = (0..fields.len())
+            .map(|column| columns.iter().position(|c| *c == column))
+            .collect();
+        let missing = fields
+            .iter()
+            .zip(positions.iter())
+            .filter(|(_, position)| position.is_none());
+        let null_width: usize = missing
+            .map(|(field, _)| array_bytes(&new_null_array(field.data_type(), 1)))
+            .sum();
         let step = (self.call.settings.memory.batch() / null_width.max(1)).max(1);
         let widened = input.map_ok(move |batch| {
             let (fields, positions) = (fields.clone(), Arc::clone(&positions));
             stream::iter((0..batch.num_rows()).step_by(step)).map(move |start| {
                 let rows = step.min(batch.num_rows() - start);
-                let columns = fields.iter().zip(positions.iter()).map(|(field, position)| match position {
-                    Some(position) => batch.column(*position).slice(start, rows),
-                    None => new_null_array(field.data_type(), rows),
-                });
+                let columns = fields
+                    .iter()
+                    .zip(positions.iter())
+                    .map(|(field, position)| match position {
+                        Some(position) => batch.column(*position).slice(start, rows),
+                        None => new_null_array(field.data_type(), rows),
+                    });
                 unnamed(columns.collect(), rows)
             })
         });
@@ -66,9 +76,15 @@ impl RowWriter {
     }
 
     /// Starts writing the lanes in parallel. With fewer lanes than writers, each lane fans out.
-    pub(crate) fn start(&self, lanes: Vec<BatchStream>) -> impl Future<Output = Result<Vec<Written>>> + use<> {
+    pub(crate) fn start(
+        &self,
+        lanes: Vec<BatchStream>,
+    ) -> impl Future<Output = Result<Vec<Written>>> + use<> {
         let writers = (self.call.settings.memory.stream_writers() / lanes.len().max(1)).max(1);
-        let tasks = lanes.into_iter().map(|lane| self.call.spawn_to_end(self.clone().write_lane(lane, writers)));
+        let tasks = lanes.into_iter().map(|lane| {
+            self.call
+                .spawn_to_end(self.clone().write_lane(lane, writers))
+        });
         try_join_all(tasks.collect::<Vec<_>>())
     }
 
@@ -81,7 +97,11 @@ impl RowWriter {
                 Written::Fragments(written) => {
                     if !pending.is_empty() {
                         let rows = stream_of(std::mem::take(&mut pending));
-                        fragments.extend(self.call.spawn_to_end(self.clone().write_files(rows)).await?);
+                        fragments.extend(
+                            self.call
+                                .spawn_to_end(self.clone().write_files(rows))
+                                .await?,
+                        );
                     }
                     fragments.extend(written);
                 }
@@ -105,7 +125,11 @@ impl RowWriter {
             }
         }
         let lane = stream_of(head).chain(lane).boxed();
-        let fragments = if writers == 1 { self.write_files(lane).await } else { self.fan_out(lane, writers).await };
+        let fragments = if writers == 1 {
+            self.write_files(lane).await
+        } else {
+            self.fan_out(lane, writers).await
+        };
         fragments.map(Written::Fragments)
     }
 
@@ -123,12 +147,18 @@ impl RowWriter {
                 fragments.extend(running.try_next().await?.into_iter().flatten());
             }
             let growth = 2 << (segment / writers).min(10);
-            let most_rows = (SMALL_ROWS * growth).min(settings.max_rows_per_file.max(2 * SMALL_ROWS));
+            let most_rows =
+                (SMALL_ROWS * growth).min(settings.max_rows_per_file.max(2 * SMALL_ROWS));
             let most_bytes = (SMALL_BYTES * growth).min(settings.memory.segment());
             let (sender, receiver) = mpsc::unbounded();
-            running.push_back(self.call.spawn_to_end(self.clone().write_files(receiver.map(Ok).boxed())));
+            running.push_back(
+                self.call
+                    .spawn_to_end(self.clone().write_files(receiver.map(Ok).boxed())),
+            );
             let (mut rows, mut bytes) = (0, 0);
-            while let Some(batch) = next.take_if(|batch| rows == 0 || rows + batch.num_rows() <= most_rows && bytes < most_bytes) {
+            while let Some(batch) = next.take_if(|batch| {
+                rows == 0 || rows + batch.num_rows() <= most_rows && bytes < most_bytes
+            }) {
                 (rows, bytes) = (rows + batch.num_rows(), bytes + batch_bytes(&batch));
                 if sender.unbounded_send(batch).is_err() {
                     // The writer has failed, and its task holds the reason.
@@ -145,7 +175,8 @@ impl RowWriter {
     async fn write_files(self, input: BatchStream) -> Result<Vec<Fragment>> {
         let Self { call, layout, .. } = &self;
         let row_ids = Arc::new(Mutex::new(Vec::new()));
-        let (counted, collected, keeps_row_ids) = (Arc::clone(call), Arc::clone(&row_ids), self.keeps_row_ids);
+        let (counted, collected, keeps_row_ids) =
+            (Arc::clone(call), Arc::clone(&row_ids), self.keeps_row_ids);
         let input = input.inspect_ok(move |batch| {
             counted.rows_written.add(batch.num_rows());
             if keeps_row_ids {
@@ -160,29 +191,43 @@ impl RowWriter {
         let params = WriteParams {
             mode: WriteMode::Append,
             max_rows_per_file: call.settings.max_rows_per_file,
-            file_writer_options: Some(FileWriterOptions { data_cache_bytes: Some(buffered as u64), ..Default::default() }),
+            file_writer_options: Some(FileWriterOptions {
+                data_cache_bytes: Some(buffered as u64),
+                ..Default::default()
+            }),
             ..Default::default()
         };
-        let dataset = &layout.dataset;
+        let (dataset, root) = (&layout.dataset, layout.dataset.branch_location().path);
         let written = write_fragments_internal(
             dataset.manifest.data_storage_format.lance_file_format(),
             Some(dataset),
             dataset.object_store(None).await?,
-            &dataset.branch_location().path,
+            &root,
             dataset.schema().clone(),
             to_datafusion(Arc::clone(&layout.stored), stored),
             params,
             None,
         );
         let (mut fragments, _) = failure.explain(written.await)?;
-        call.files.add_data(dataset, fragments.iter().flat_map(|fragment| &fragment.files).collect(), self.sync).await?;
+        call.files
+            .add_data(
+                dataset,
+                fragments
+                    .iter()
+                    .flat_map(|fragment| &fragment.files)
+                    .collect(),
+                self.sync,
+            )
+            .await?;
         if keeps_row_ids {
             let row_ids = lock(&row_ids);
             let mut rest = row_ids.as_slice();
             for fragment in &mut fragments {
                 let own;
                 (own, rest) = rest.split_at(fragment.physical_rows.unwrap_or(0));
-                fragment.row_id_meta = Some(RowIdMeta::Inline(write_row_ids(&RowIdSequence::from(own)).into()));
+                fragment.row_id_meta = Some(RowIdMeta::Inline(
+                    write_row_ids(&RowIdSequence::from(own)).into(),
+                ));
             }
         }
         Ok(fragments)

@@ -38,24 +38,48 @@ impl KeyIndex {
         for (key, &column) in plan.keys.iter().enumerate().filter(|_| !indices.is_empty()) {
             let field = layout.stored.field(column);
             // Lance tells apart floats that match here, and reads a dot or a backtick as a path.
-            if field.data_type().is_floating() || matches!(field.data_type(), DataType::Dictionary(..)) || field.name().contains(['.', '`']) {
+            if field.data_type().is_floating()
+                || matches!(field.data_type(), DataType::Dictionary(..))
+                || field.name().contains(['.', '`'])
+            {
                 continue;
             }
-            let criteria = IndexCriteria::default().for_column(field.name()).supports_exact_equality();
-            let Some(index) = dataset.load_scalar_index(criteria).await? else { continue };
+            let criteria = IndexCriteria::default()
+                .for_column(field.name())
+                .supports_exact_equality();
+            let Some(index) = dataset.load_scalar_index(criteria).await? else {
+                continue;
+            };
             let segments = indices.iter().filter(|segment| segment.name == index.name);
-            let fragments = segments.flat_map(|segment| &segment.fragment_bitmap).fold(RoaringBitmap::new(), |all, more| all | more);
-            let covered = dataset.fragments().iter().filter(|fragment| fragments.contains(fragment.id as u32));
+            let fragments = segments
+                .flat_map(|segment| &segment.fragment_bitmap)
+                .fold(RoaringBitmap::new(), |all, more| all | more);
+            let covered = dataset
+                .fragments()
+                .iter()
+                .filter(|fragment| fragments.contains(fragment.id as u32));
             let rows: usize = covered.filter_map(|fragment| fragment.physical_rows).sum();
-            if rows > 0 && (forced == Some(true) || lookups.saturating_mul(ROWS_PER_LOOKUP) <= rows as u64) {
-                return Ok(Some(Self { name: index.name, key, column: field.name().clone(), fragments }));
+            if rows > 0
+                && (forced == Some(true) || lookups.saturating_mul(ROWS_PER_LOOKUP) <= rows as u64)
+            {
+                return Ok(Some(Self {
+                    name: index.name,
+                    key,
+                    column: field.name().clone(),
+                    fragments,
+                }));
             }
         }
         Ok(None)
     }
 
     /// The rows of `fragments` that have one of the source's values in the indexed column.
-    pub(super) async fn candidates(&self, layout: &Layout, fragments: &RoaringBitmap, keys: &[RecordBatch]) -> Result<Addresses> {
+    pub(super) async fn candidates(
+        &self,
+        layout: &Layout,
+        fragments: &RoaringBitmap,
+        keys: &[RecordBatch],
+    ) -> Result<Addresses> {
         let (mut values, mut has_null) = (Vec::new(), false);
         for column in keys.iter().map(|batch| batch.column(FIRST_KEY + self.key)) {
             has_null |= column.null_count() > 0;
@@ -65,10 +89,21 @@ impl KeyIndex {
         }
         let listed = (!values.is_empty()).then(|| ident(&self.column).in_list(values, false));
         let mut found = Addresses::default();
-        for filter in listed.into_iter().chain(has_null.then(|| ident(&self.column).is_null())) {
+        for filter in listed
+            .into_iter()
+            .chain(has_null.then(|| ident(&self.column).is_null()))
+        {
             let mut scanner = layout.dataset.scan();
-            let fragments = layout.dataset.fragments().iter().filter(|fragment| fragments.contains(fragment.id as u32));
-            scanner.with_fragments(fragments.cloned().collect()).filter_expr(filter).with_row_address().project::<&str>(&[])?;
+            let fragments = layout
+                .dataset
+                .fragments()
+                .iter()
+                .filter(|fragment| fragments.contains(fragment.id as u32));
+            scanner
+                .with_fragments(fragments.cloned().collect())
+                .filter_expr(filter)
+                .with_row_address()
+                .project::<&str>(&[])?;
             let mut batches = scanner.try_into_stream().await?;
             while let Some(batch) = batches.try_next().await? {
                 found.insert_all(u64_values(&batch, 0));

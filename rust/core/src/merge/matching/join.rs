@@ -34,17 +34,32 @@ pub(super) struct Side {
 impl Side {
     /// Only the row's ordinal or address and its key enter the join.
     fn into_plan(self, name: &'static str, row: &str, plan: &Plan) -> Arc<dyn ExecutionPlan> {
-        let keys = plan.keys.iter().map(|&key| plan.layout.working[key].as_ref().clone());
-        let fields: Vec<_> = std::iter::once(Field::new(row, DataType::UInt64, true)).chain(keys).collect();
+        let keys = plan
+            .keys
+            .iter()
+            .map(|&key| plan.layout.working[key].as_ref().clone());
+        let fields: Vec<_> = std::iter::once(Field::new(row, DataType::UInt64, true))
+            .chain(keys)
+            .collect();
         let schema: SchemaRef = Arc::new(Schema::new(fields));
-        LeafExec::plan(name, Arc::clone(&schema), self.partitions, self.rows, move |partition| {
-            let schema = Arc::clone(&schema);
-            let batches = (self.open)(partition).map(move |batch| {
-                let batch = batch?;
-                with_schema(Arc::clone(&schema), batch.columns()[ROW..][..schema.fields().len()].to_vec(), batch.num_rows())
-            });
-            batches.boxed()
-        })
+        LeafExec::plan(
+            name,
+            Arc::clone(&schema),
+            self.partitions,
+            self.rows,
+            move |partition| {
+                let schema = Arc::clone(&schema);
+                let batches = (self.open)(partition).map(move |batch| {
+                    let batch = batch?;
+                    with_schema(
+                        Arc::clone(&schema),
+                        batch.columns()[ROW..][..schema.fields().len()].to_vec(),
+                        batch.num_rows(),
+                    )
+                });
+                batches.boxed()
+            },
+        )
     }
 }
 
@@ -52,7 +67,8 @@ impl Side {
 /// show that it has more rows than the target.
 pub(super) fn plan(plan: &Plan, source: Side, target: Side) -> Result<Arc<dyn ExecutionPlan>> {
     let keys = plan.keys.iter().enumerate().map(|(position, &key)| {
-        let column: Arc<dyn PhysicalExpr> = Arc::new(Column::new(plan.layout.working[key].name(), position + 1));
+        let column: Arc<dyn PhysicalExpr> =
+            Arc::new(Column::new(plan.layout.working[key].name(), position + 1));
         (Arc::clone(&column), column)
     });
     let join = HashJoinExec::try_new(
@@ -63,14 +79,23 @@ pub(super) fn plan(plan: &Plan, source: Side, target: Side) -> Result<Arc<dyn Ex
         &JoinType::Inner,
         Some(vec![plan.keys.len() + 1, 0]),
         PartitionMode::CollectLeft,
-        if plan.spec.null_keys_match() { NullEquality::NullEqualsNull } else { NullEquality::NullEqualsNothing },
+        if plan.spec.null_keys_match() {
+            NullEquality::NullEqualsNull
+        } else {
+            NullEquality::NullEqualsNothing
+        },
         false,
     )?;
     let selected = JoinSelection::new().optimize(Arc::new(join), SESSION.config_options())?;
     let collected = selected.transform_up(|node| match node.children().as_slice() {
         [build, probe] if build.output_partitioning().partition_count() > 1 => {
-            let children = vec![Arc::new(CoalescePartitionsExec::new(Arc::clone(build))) as _, Arc::clone(probe)];
-            Arc::clone(&node).with_new_children(children).map(Transformed::yes)
+            let children = vec![
+                Arc::new(CoalescePartitionsExec::new(Arc::clone(build))) as _,
+                Arc::clone(probe),
+            ];
+            Arc::clone(&node)
+                .with_new_children(children)
+                .map(Transformed::yes)
         }
         _ => Ok(Transformed::no(Arc::clone(&node))),
     });

@@ -114,11 +114,21 @@ impl Matcher<'_> {
         if self.keys.rows() == 0 {
             return Ok(());
         }
-        let pieces = narrow::pieces(self.plan, &self.reader.layout, self.keys, self.table.summaries(), self.call.settings.memory);
+        let pieces = narrow::pieces(
+            self.plan,
+            &self.reader.layout,
+            self.keys,
+            self.table.summaries(),
+            self.call.settings.memory,
+        );
         self.match_pieces(pieces.await?, collector).await
     }
 
-    pub(super) async fn match_pieces(&self, pieces: Vec<Piece>, collector: &Arc<Collector>) -> Result<()> {
+    pub(super) async fn match_pieces(
+        &self,
+        pieces: Vec<Piece>,
+        collector: &Arc<Collector>,
+    ) -> Result<()> {
         if pieces.is_empty() || self.keys.rows() == 0 {
             return Ok(());
         }
@@ -130,35 +140,58 @@ impl Matcher<'_> {
             table: self.table.clone(),
             plan: Arc::clone(self.plan),
             reader: Arc::clone(self.reader),
-            filter: if uses_prefilter(self.plan, self.keys.rows(), table_rows) { Some(self.prefilter().await?) } else { None },
+            filter: if uses_prefilter(self.plan, self.keys.rows(), table_rows) {
+                Some(self.prefilter().await?)
+            } else {
+                None
+            },
             queue: Mutex::new(pieces.into_iter()),
         });
         if !self.keys.store.is_spilled() {
-            let target = Side { rows: Precision::Inexact(table_rows as usize), partitions, open: Box::new(move |_| scan.lane()) };
+            let target = Side {
+                rows: Precision::Inexact(table_rows as usize),
+                partitions,
+                open: Box::new(move |_| scan.lane()),
+            };
             return self.join(&Sorted::ALL, target, collector).await;
         }
         let sorter = Arc::new(Sorter::new(&call.spill, memory.keys()));
         let lanes = (0..partitions).map(|_| {
             let sorter = Arc::clone(&sorter);
-            scan.lane().try_for_each(move |keys| std::future::ready(sorter.push(keys)))
+            scan.lane()
+                .try_for_each(move |keys| std::future::ready(sorter.push(keys)))
         });
         call.in_parallel(lanes).await?;
-        self.match_keys(sorter.finish(memory.batch())?, collector).await
+        self.match_keys(sorter.finish(memory.batch())?, collector)
+            .await
     }
 
     /// Joins with stored target keys, one range of hashes at a time, so that each build side fits.
-    pub(super) async fn match_keys(&self, target: Arc<Sorted>, collector: &Arc<Collector>) -> Result<()> {
+    pub(super) async fn match_keys(
+        &self,
+        target: Arc<Sorted>,
+        collector: &Arc<Collector>,
+    ) -> Result<()> {
         let settings = &self.call.settings;
-        for hashes in self.keys.store.ranges(Sorted::ALL, settings.memory.keys() / 2) {
+        for hashes in self
+            .keys
+            .store
+            .ranges(Sorted::ALL, settings.memory.keys() / 2)
+        {
             let bytes = settings.memory.backlog() / 2;
-            let runs = even_runs(target.ranges(hashes.clone(), bytes), settings.parallelism, |_| 1);
+            let runs = even_runs(
+                target.ranges(hashes.clone(), bytes),
+                settings.parallelism,
+                |_| 1,
+            );
             let target = Arc::clone(&target);
             let side = Side {
                 rows: Precision::Absent,
                 partitions: runs.len(),
                 open: Box::new(move |partition| {
                     let target = Arc::clone(&target);
-                    let loads = stream::iter(runs[partition].clone()).map(move |range| target.load(&range));
+                    let loads =
+                        stream::iter(runs[partition].clone()).map(move |range| target.load(&range));
                     loads.map_ok(stream_of).try_flatten().boxed()
                 }),
             };
@@ -172,28 +205,51 @@ impl Matcher<'_> {
         let mut filter = HashFilter::new(self.keys.rows() as usize, memory.sort());
         for range in self.keys.store.ranges(Sorted::ALL, memory.keys() / 2) {
             for batch in self.keys.store.load(&range)? {
-                u64_values(&batch, HASH).iter().for_each(|hash| _ = filter.insert(*hash));
+                u64_values(&batch, HASH)
+                    .iter()
+                    .for_each(|hash| _ = filter.insert(*hash));
             }
             tokio::task::yield_now().await;
         }
         Ok(filter)
     }
 
-    async fn join(&self, hashes: &RangeInclusive<u64>, target: Side, collector: &Arc<Collector>) -> Result<()> {
+    async fn join(
+        &self,
+        hashes: &RangeInclusive<u64>,
+        target: Side,
+        collector: &Arc<Collector>,
+    ) -> Result<()> {
         let mut batches = self.keys.store.load(hashes)?;
         if self.plan.spec.drops_duplicates() {
-            batches = batches.iter().map(|batch| self.keys.without_dropped(batch)).collect::<Result<_>>()?;
+            batches = batches
+                .iter()
+                .map(|batch| self.keys.without_dropped(batch))
+                .collect::<Result<_>>()?;
         }
         let rows = batches.iter().map(RecordBatch::num_rows).sum();
         if rows == 0 {
             return Ok(());
         }
-        let runs = even_runs(batches, self.call.settings.parallelism, RecordBatch::num_rows);
-        let source = Side { rows: Precision::Exact(rows), partitions: runs.len(), open: Box::new(move |run| stream_of(runs[run].clone())) };
+        let runs = even_runs(
+            batches,
+            self.call.settings.parallelism,
+            RecordBatch::num_rows,
+        );
+        let source = Side {
+            rows: Precision::Exact(rows),
+            partitions: runs.len(),
+            open: Box::new(move |run| stream_of(runs[run].clone())),
+        };
         let join = join::plan(self.plan, source, target)?;
         let lanes = (0..join.output_partitioning().partition_count()).map(|partition| {
             let (join, collector) = (Arc::clone(&join), Arc::clone(collector));
-            let pairs = lazily(async move { Ok(join.execute(partition, SESSION.task_ctx())?.err_into().boxed()) });
+            let pairs = lazily(async move {
+                Ok(join
+                    .execute(partition, SESSION.task_ctx())?
+                    .err_into()
+                    .boxed())
+            });
             pairs.try_for_each(move |pairs| std::future::ready(collector.add(&pairs)))
         });
         self.call.in_parallel(lanes).await.map(drop)
@@ -202,30 +258,71 @@ impl Matcher<'_> {
 
 /// When most rows may match, the filter would drop too few to pay for itself.
 fn uses_prefilter(plan: &Plan, source_rows: u64, table_rows: u64) -> bool {
-    plan.spec.tuning().prefilter.unwrap_or(source_rows.saturating_mul(2) <= table_rows)
+    plan.spec
+        .tuning()
+        .prefilter
+        .unwrap_or(source_rows.saturating_mul(2) <= table_rows)
 }
 
 /// The speed-ups and the join that a source of `rows` would get. One of unknown size counts as small.
-pub(super) async fn explain(call: &Call, table: &Table, plan: &Plan, rows: Precision<usize>) -> Result<(Vec<String>, String)> {
-    let (layout, source_rows) = (&plan.layout, rows.get_value().map_or(1, |rows| *rows as u64));
+pub(super) async fn explain(
+    call: &Call,
+    table: &Table,
+    plan: &Plan,
+    rows: Precision<usize>,
+) -> Result<(Vec<String>, String)> {
+    let (layout, source_rows) = (
+        &plan.layout,
+        rows.get_value().map_or(1, |rows| *rows as u64),
+    );
     let table_rows = narrow::table_rows(layout);
     let mut speed_ups = Vec::new();
     if uses_prefilter(plan, source_rows, table_rows) {
         speed_ups.push("prefilter".to_string());
     }
-    let summarized = table.summaries().has_any(narrow::summary_keys(plan, layout).filter_map(|(_, key)| key));
-    if narrow::uses_summaries(plan, layout, source_rows) && (summarized || plan.spec.tuning().summaries == Some(true)) {
+    let summarized = table
+        .summaries()
+        .has_any(narrow::summary_keys(plan, layout).filter_map(|(_, key)| key));
+    if narrow::uses_summaries(plan, layout, source_rows)
+        && (summarized || plan.spec.tuning().summaries == Some(true))
+    {
         speed_ups.push("key summaries".to_string());
     }
-    speed_ups.extend(KeyIndex::choose(plan, layout, source_rows).await?.map(|index| format!("index {}", index.name)));
-    let side = |rows, partitions| Side { rows, partitions, open: Box::new(|_| stream::empty().boxed()) };
-    let pieces = layout.dataset.fragments().iter().flat_map(narrow::whole).count();
-    let target = side(Precision::Inexact(table_rows as usize), pieces.clamp(1, call.settings.parallelism));
+    speed_ups.extend(
+        KeyIndex::choose(plan, layout, source_rows)
+            .await?
+            .map(|index| format!("index {}", index.name)),
+    );
+    let side = |rows, partitions| Side {
+        rows,
+        partitions,
+        open: Box::new(|_| stream::empty().boxed()),
+    };
+    let pieces = layout
+        .dataset
+        .fragments()
+        .iter()
+        .flat_map(narrow::whole)
+        .count();
+    let target = side(
+        Precision::Inexact(table_rows as usize),
+        pieces.clamp(1, call.settings.parallelism),
+    );
     let join = join::plan(plan, side(rows, 1), target)?;
     let mut build: &Arc<dyn ExecutionPlan> = &join;
     while let Some(child) = build.children().first() {
         build = child;
     }
-    let (build, probe) = if build.name() == join::SOURCE { ("source", "target") } else { ("target", "source") };
-    Ok((speed_ups, format!("build side: {build}\nprobe side: {probe}\n{}", displayable(join.as_ref()).indent(false))))
+    let (build, probe) = if build.name() == join::SOURCE {
+        ("source", "target")
+    } else {
+        ("target", "source")
+    };
+    Ok((
+        speed_ups,
+        format!(
+            "build side: {build}\nprobe side: {probe}\n{}",
+            displayable(join.as_ref()).indent(false)
+        ),
+    ))
 }

@@ -33,7 +33,10 @@ pub(in crate::merge) struct Piece {
 
 impl Piece {
     pub(super) fn rows(&self) -> u64 {
-        self.ranges.iter().map(|range| range.end - range.start).sum()
+        self.ranges
+            .iter()
+            .map(|range| range.end - range.start)
+            .sum()
     }
 }
 
@@ -43,17 +46,28 @@ fn rows_of(fragment: &Fragment) -> u64 {
 
 pub(in crate::merge) fn whole(fragment: &Fragment) -> impl Iterator<Item = Piece> + use<> {
     let (id, rows) = (fragment.id as u32, rows_of(fragment));
-    (0..rows).step_by(PIECE_ROWS as usize).map(move |start| Piece {
-        fragment: id,
-        ranges: vec![Range { start, end: rows.min(start + PIECE_ROWS) }],
-        summarize: None,
-    })
+    (0..rows)
+        .step_by(PIECE_ROWS as usize)
+        .map(move |start| Piece {
+            fragment: id,
+            ranges: vec![Range {
+                start,
+                end: rows.min(start + PIECE_ROWS),
+            }],
+            summarize: None,
+        })
 }
 
 fn only(fragment: u32, rows: &RoaringBitmap) -> Option<Piece> {
     let mut rows = rows.iter();
-    let ranges: Vec<_> = std::iter::from_fn(|| rows.next_range()).map(|run| u64::from(*run.start())..u64::from(*run.end()) + 1).collect();
-    (!ranges.is_empty()).then_some(Piece { fragment, ranges, summarize: None })
+    let ranges: Vec<_> = std::iter::from_fn(|| rows.next_range())
+        .map(|run| u64::from(*run.start())..u64::from(*run.end()) + 1)
+        .collect();
+    (!ranges.is_empty()).then_some(Piece {
+        fragment,
+        ranges,
+        summarize: None,
+    })
 }
 
 pub(super) fn table_rows(layout: &Layout) -> u64 {
@@ -61,16 +75,32 @@ pub(super) fn table_rows(layout: &Layout) -> u64 {
 }
 
 pub(super) fn uses_summaries(plan: &Plan, layout: &Layout, source_rows: u64) -> bool {
-    plan.spec.tuning().summaries.unwrap_or_else(|| source_rows <= FEW_KEYS.max(table_rows(layout) / ROWS_PER_KEY))
+    plan.spec
+        .tuning()
+        .summaries
+        .unwrap_or_else(|| source_rows <= FEW_KEYS.max(table_rows(layout) / ROWS_PER_KEY))
 }
 
-pub(super) fn summary_keys<'a>(plan: &Plan, layout: &'a Layout) -> impl Iterator<Item = (&'a Fragment, Option<SummaryKey>)> + use<'a> {
+pub(super) fn summary_keys<'a>(
+    plan: &Plan,
+    layout: &'a Layout,
+) -> impl Iterator<Item = (&'a Fragment, Option<SummaryKey>)> + use<'a> {
     let ids = layout.field_ids(&plan.keys);
-    layout.dataset.fragments().iter().map(move |fragment| (fragment, SummaryKey::of(fragment, &ids)))
+    layout
+        .dataset
+        .fragments()
+        .iter()
+        .map(move |fragment| (fragment, SummaryKey::of(fragment, &ids)))
 }
 
 /// The pieces of the whole table in which the source's keys may lie.
-pub(super) async fn pieces(plan: &Plan, layout: &Layout, keys: &SourceKeys, cache: &SummaryCache, memory: Memory) -> Result<Vec<Piece>> {
+pub(super) async fn pieces(
+    plan: &Plan,
+    layout: &Layout,
+    keys: &SourceKeys,
+    cache: &SummaryCache,
+    memory: Memory,
+) -> Result<Vec<Piece>> {
     let fragments = layout.dataset.fragments();
     if keys.store.is_spilled() {
         return Ok(fragments.iter().flat_map(whole).collect());
@@ -78,15 +108,28 @@ pub(super) async fn pieces(plan: &Plan, layout: &Layout, keys: &SourceKeys, cach
     let batches = keys.store.load(&Sorted::ALL)?;
     let (mut pieces, mut rest) = (Vec::new(), Vec::new());
     if uses_summaries(plan, layout, keys.rows()) {
-        let hashes: Vec<u64> = batches.iter().flat_map(|batch| u64_values(batch, HASH)).copied().collect();
+        let hashes: Vec<u64> = batches
+            .iter()
+            .flat_map(|batch| u64_values(batch, HASH))
+            .copied()
+            .collect();
         let all: Vec<_> = summary_keys(plan, layout).collect();
-        let known: Vec<_> = all.iter().filter_map(|(fragment, key)| Some((key.clone()?, rows_of(fragment) as usize))).collect();
-        let mut lookups = cache.look_up(&known, plan.spec.tuning().summaries == Some(true)).into_iter();
+        let known: Vec<_> = all
+            .iter()
+            .filter_map(|(fragment, key)| Some((key.clone()?, rows_of(fragment) as usize)))
+            .collect();
+        let mut lookups = cache
+            .look_up(&known, plan.spec.tuning().summaries == Some(true))
+            .into_iter();
         for (fragment, key) in all {
             match key.as_ref().and_then(|_| lookups.next()) {
-                Some(Lookup::Ready(summary)) => pieces.extend(only(fragment.id as u32, &summary.candidates(&hashes))),
+                Some(Lookup::Ready(summary)) => {
+                    pieces.extend(only(fragment.id as u32, &summary.candidates(&hashes)))
+                }
                 // Building one holds a hash for each row.
-                Some(Lookup::WorthBuilding) if rows_of(fragment) * 8 <= memory.backlog() as u64 => rest.push((fragment, key)),
+                Some(Lookup::WorthBuilding) if rows_of(fragment) * 8 <= memory.backlog() as u64 => {
+                    rest.push((fragment, key))
+                }
                 _ => rest.push((fragment, None)),
             }
         }
@@ -94,16 +137,35 @@ pub(super) async fn pieces(plan: &Plan, layout: &Layout, keys: &SourceKeys, cach
         rest.extend(fragments.iter().map(|fragment| (fragment, None)));
     }
     if let Some(index) = KeyIndex::choose(plan, layout, keys.rows()).await? {
-        let covered = rest.iter().map(|(fragment, _)| fragment.id as u32).collect::<RoaringBitmap>() & &index.fragments;
+        let covered = rest
+            .iter()
+            .map(|(fragment, _)| fragment.id as u32)
+            .collect::<RoaringBitmap>()
+            & &index.fragments;
         if !covered.is_empty() {
             let found = index.candidates(layout, &covered, &batches).await?;
-            pieces.extend(found.0.iter().filter_map(|(fragment, rows)| only(*fragment, rows)));
+            pieces.extend(
+                found
+                    .0
+                    .iter()
+                    .filter_map(|(fragment, rows)| only(*fragment, rows)),
+            );
             rest.retain(|(fragment, _)| !covered.contains(fragment.id as u32));
         }
     }
-    for (fragment, summarize) in rest.into_iter().filter(|(fragment, _)| rows_of(fragment) > 0) {
+    for (fragment, summarize) in rest
+        .into_iter()
+        .filter(|(fragment, _)| rows_of(fragment) > 0)
+    {
         match summarize {
-            Some(_) => pieces.push(Piece { fragment: fragment.id as u32, ranges: vec![Range { start: 0, end: rows_of(fragment) }], summarize }),
+            Some(_) => pieces.push(Piece {
+                fragment: fragment.id as u32,
+                ranges: vec![Range {
+                    start: 0,
+                    end: rows_of(fragment),
+                }],
+                summarize,
+            }),
             None => pieces.extend(whole(fragment)),
         }
     }

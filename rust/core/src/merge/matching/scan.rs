@@ -50,31 +50,67 @@ impl TargetScan {
     pub(in crate::merge) fn lane(self: &Arc<Self>) -> BatchStream {
         let (queued, scan) = (Arc::clone(self), Arc::clone(self));
         let pieces = stream::iter(std::iter::from_fn(move || lock(&queued.queue).next()));
-        pieces.flat_map_unordered(PIECES_AT_ONCE, move |piece| lazily(Arc::clone(&scan).piece(piece))).boxed()
+        pieces
+            .flat_map_unordered(PIECES_AT_ONCE, move |piece| {
+                lazily(Arc::clone(&scan).piece(piece))
+            })
+            .boxed()
     }
 
     async fn piece(self: Arc<Self>, mut piece: Piece) -> Result<BatchStream> {
-        let batch_rows = self.reader.batch_rows(&self.plan.keys).max(self.call.settings.memory.batch() >> 8);
-        let batches = self.reader.scan(piece.fragment, piece.ranges.clone(), &self.plan.keys, batch_rows).await?;
-        let before = piece.ranges.iter().scan(0, |rows, range| Some(std::mem::replace(rows, *rows + range.end - range.start))).collect();
-        let summary = piece.summarize.take().map(|key| (key, Vec::with_capacity(piece.rows() as usize)));
-        let position = Position { piece, before, rows_done: 0, summary };
-        let keys = stream::try_unfold((self, batches, position), |(scan, mut batches, mut position)| async move {
-            while let Some(batch) = batches.try_next().await? {
-                if let Some(keys) = scan.sift(&batch, &mut position).await? {
-                    return Ok(Some((keys, (scan, batches, position))));
+        let batch_rows = self
+            .reader
+            .batch_rows(&self.plan.keys)
+            .max(self.call.settings.memory.batch() >> 8);
+        let batches = self
+            .reader
+            .scan(
+                piece.fragment,
+                piece.ranges.clone(),
+                &self.plan.keys,
+                batch_rows,
+            )
+            .await?;
+        let before = piece
+            .ranges
+            .iter()
+            .scan(0, |rows, range| {
+                Some(std::mem::replace(rows, *rows + range.end - range.start))
+            })
+            .collect();
+        let summary = piece
+            .summarize
+            .take()
+            .map(|key| (key, Vec::with_capacity(piece.rows() as usize)));
+        let position = Position {
+            piece,
+            before,
+            rows_done: 0,
+            summary,
+        };
+        let keys = stream::try_unfold(
+            (self, batches, position),
+            |(scan, mut batches, mut position)| async move {
+                while let Some(batch) = batches.try_next().await? {
+                    if let Some(keys) = scan.sift(&batch, &mut position).await? {
+                        return Ok(Some((keys, (scan, batches, position))));
+                    }
                 }
-            }
-            if let Some((key, hashes)) = position.summary {
-                scan.table.summaries().insert(key, Summary::new(&hashes));
-            }
-            Ok(None)
-        });
+                if let Some((key, hashes)) = position.summary {
+                    scan.table.summaries().insert(key, Summary::new(&hashes));
+                }
+                Ok(None)
+            },
+        );
         Ok(keys.boxed())
     }
 
     /// The cheapest test comes first, so that deletions and the scope are read for few rows.
-    async fn sift(&self, batch: &RecordBatch, position: &mut Position) -> Result<Option<RecordBatch>> {
+    async fn sift(
+        &self,
+        batch: &RecordBatch,
+        position: &mut Position,
+    ) -> Result<Option<RecordBatch>> {
         let rows = batch.num_rows();
         self.call.rows_scanned.add(rows);
         let keys = canonical_columns(batch, &(0..batch.num_columns()).collect::<Vec<_>>());
@@ -83,7 +119,11 @@ impl TargetScan {
             all.extend_from_slice(&hashes);
         }
         let mut kept: Vec<u32> = match &self.filter {
-            Some(filter) => (0..).zip(&hashes).filter(|(_, hash)| filter.may_contain(**hash)).map(|(row, _)| row).collect(),
+            Some(filter) => (0..)
+                .zip(&hashes)
+                .filter(|(_, hash)| filter.may_contain(**hash))
+                .map(|(row, _)| row)
+                .collect(),
             None => (0..rows as u32).collect(),
         };
         let fragment = position.piece.fragment;
@@ -93,7 +133,11 @@ impl TargetScan {
                 kept.retain(|row| !deleted.contains(position.offset(*row)));
             }
         }
-        let addresses = u64_column(kept.iter().map(|row| address(fragment, position.offset(*row))).collect::<Vec<_>>());
+        let addresses = u64_column(
+            kept.iter()
+                .map(|row| address(fragment, position.offset(*row)))
+                .collect::<Vec<_>>(),
+        );
         position.rows_done += rows as u64;
         if kept.is_empty() {
             return Ok(None);
@@ -105,16 +149,26 @@ impl TargetScan {
         }
         columns.insert(ROW, addresses);
         let keys = unnamed(columns, count)?;
-        Ok(Some(match in_scope(&self.plan, &self.reader, u64_values(&keys, ROW)).await? {
-            Some(inside) => filter_record_batch(&keys, &inside)?,
-            None => keys,
-        }))
+        Ok(Some(
+            match in_scope(&self.plan, &self.reader, u64_values(&keys, ROW)).await? {
+                Some(inside) => filter_record_batch(&keys, &inside)?,
+                None => keys,
+            },
+        ))
     }
 }
 
 /// Which of these rows lie in the merge's scope, if it has one.
-pub(in crate::merge) async fn in_scope(plan: &Plan, reader: &Arc<TableReader>, addresses: &[u64]) -> Result<Option<BooleanArray>> {
-    let Some(scope) = &plan.scope else { return Ok(None) };
+pub(in crate::merge) async fn in_scope(
+    plan: &Plan,
+    reader: &Arc<TableReader>,
+    addresses: &[u64],
+) -> Result<Option<BooleanArray>> {
+    let Some(scope) = &plan.scope else {
+        return Ok(None);
+    };
     let values = reader.fetch(addresses, &target_columns(scope)).await?;
-    scope.holds(values.columns().to_vec(), addresses.len()).map(Some)
+    scope
+        .holds(values.columns().to_vec(), addresses.len())
+        .map(Some)
 }

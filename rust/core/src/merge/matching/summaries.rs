@@ -23,7 +23,17 @@ pub(super) struct SummaryKey(Vec<(i32, String)>);
 impl SummaryKey {
     /// `None` if a key column has no file in the fragment, and reads as NULL.
     pub(super) fn of(fragment: &Fragment, field_ids: &[i32]) -> Option<Self> {
-        let files = field_ids.iter().map(|id| Some((*id, fragment.files.iter().find(|file| file.fields.contains(id))?.path.clone())));
+        let files = field_ids.iter().map(|id| {
+            Some((
+                *id,
+                fragment
+                    .files
+                    .iter()
+                    .find(|file| file.fields.contains(id))?
+                    .path
+                    .clone(),
+            ))
+        });
         files.collect::<Option<_>>().map(Self)
     }
 }
@@ -46,9 +56,16 @@ impl Summary {
     /// `hashes` are those of all a fragment's rows, in order.
     pub(super) fn new(hashes: &[u64]) -> Self {
         let row_bits = hashes.len().next_power_of_two().trailing_zeros();
-        let zone_shift = row_bits.saturating_sub(MOST_ZONE_BITS).max(LEAST_ROWS_PER_ZONE_BITS);
+        let zone_shift = row_bits
+            .saturating_sub(MOST_ZONE_BITS)
+            .max(LEAST_ROWS_PER_ZONE_BITS);
         let starts = vec![0; hashes.len() / ROWS_PER_BUCKET + 2];
-        let mut summary = Self { starts, entries: vec![0; hashes.len()], zone_bits: row_bits.saturating_sub(zone_shift), zone_shift };
+        let mut summary = Self {
+            starts,
+            entries: vec![0; hashes.len()],
+            zone_bits: row_bits.saturating_sub(zone_shift),
+            zone_shift,
+        };
         for hash in hashes {
             let bucket = summary.bucket(*hash);
             summary.starts[bucket] += 1;
@@ -62,7 +79,8 @@ impl Summary {
         for (row, hash) in hashes.iter().enumerate() {
             let bucket = summary.bucket(*hash);
             summary.starts[bucket] -= 1;
-            summary.entries[summary.starts[bucket] as usize] = (*hash as u32) << summary.zone_bits | row as u32 >> zone_shift;
+            summary.entries[summary.starts[bucket] as usize] =
+                (*hash as u32) << summary.zone_bits | row as u32 >> zone_shift;
         }
         summary
     }
@@ -76,10 +94,16 @@ impl Summary {
         let (mut rows, zone_mask) = (RoaringBitmap::new(), (1u32 << self.zone_bits) - 1);
         for hash in hashes {
             let (bucket, wanted) = (self.bucket(*hash), (*hash as u32) << self.zone_bits);
-            for entry in &self.entries[self.starts[bucket] as usize..self.starts[bucket + 1] as usize] {
+            for entry in
+                &self.entries[self.starts[bucket] as usize..self.starts[bucket + 1] as usize]
+            {
                 if entry & !zone_mask == wanted {
                     let first = (entry & zone_mask) << self.zone_shift;
-                    rows.insert_range(first..=(first | ((1 << self.zone_shift) - 1)).min(self.entries.len() as u32 - 1));
+                    rows.insert_range(
+                        first
+                            ..=(first | ((1 << self.zone_shift) - 1))
+                                .min(self.entries.len() as u32 - 1),
+                    );
                 }
             }
         }
@@ -106,11 +130,19 @@ pub(crate) struct SummaryCache {
 
 impl SummaryCache {
     pub(crate) fn new(capacity: usize) -> Self {
-        Self { capacity, entries: Mutex::default() }
+        Self {
+            capacity,
+            entries: Mutex::default(),
+        }
     }
 
     fn used(entries: &HashMap<SummaryKey, Option<Arc<Summary>>>) -> usize {
-        entries.len() * ENTRY_BYTES + entries.values().flatten().map(|summary| Summary::bytes_for(summary.entries.len())).sum::<usize>()
+        entries.len() * ENTRY_BYTES
+            + entries
+                .values()
+                .flatten()
+                .map(|summary| Summary::bytes_for(summary.entries.len()))
+                .sum::<usize>()
     }
 
     pub(super) fn has_any(&self, mut keys: impl Iterator<Item = SummaryKey>) -> bool {
@@ -120,8 +152,16 @@ impl SummaryCache {
 
     /// Looks up all fragments of a version, with their rows. Forgets files that the version no
     /// longer has, and notes the new ones, so that a one-off merge builds nothing.
-    pub(super) fn look_up(&self, fragments: &[(SummaryKey, usize)], build_at_once: bool) -> Vec<Lookup> {
-        let live: HashSet<&str> = fragments.iter().flat_map(|(key, _)| &key.0).map(|(_, file)| file.as_str()).collect();
+    pub(super) fn look_up(
+        &self,
+        fragments: &[(SummaryKey, usize)],
+        build_at_once: bool,
+    ) -> Vec<Lookup> {
+        let live: HashSet<&str> = fragments
+            .iter()
+            .flat_map(|(key, _)| &key.0)
+            .map(|(_, file)| file.as_str())
+            .collect();
         let mut entries = lock(&self.entries);
         entries.retain(|key, _| key.0.iter().all(|(_, file)| live.contains(file.as_str())));
         let mut room = self.capacity.saturating_sub(Self::used(&entries));
@@ -133,7 +173,9 @@ impl SummaryCache {
             }
             match known {
                 Some(Some(summary)) => Lookup::Ready(summary),
-                _ if (known.is_some() || build_at_once) && reserve(Summary::bytes_for(*rows)) => Lookup::WorthBuilding,
+                _ if (known.is_some() || build_at_once) && reserve(Summary::bytes_for(*rows)) => {
+                    Lookup::WorthBuilding
+                }
                 _ => Lookup::Unknown,
             }
         });

@@ -1,0 +1,13 @@
+//! Link options of the native library.
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
+        // See `runtime::cpu_pool`.
+        println!("cargo::rustc-link-arg=-Wl,--wrap=getenv");
+    }
+    // Rust links this target with LLD, which can fold identical functions and so shrink the jar.
+    if std::env::var("TARGET").is_ok_and(|target| target == "x86_64-unknown-linux-gnu") {
+        println!("cargo::rustc-link-arg=-Wl,--icf=all");
+    }
+}

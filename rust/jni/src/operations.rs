@@ -1,0 +1,254 @@
+//! Java's requests, and the engine call behind each.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use lance_merge::bridge::{self, MergeSpec, WriteOptions};
+use lance_merge::{Error, ErrorKind, Result, Table, TableOptions};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::calls::Caller;
+use crate::cluster::{JobSpec, Step};
+use crate::export::{StreamAddress, decode_schema, encode_schema};
+use crate::import::Loan;
+use crate::registry::Registry;
+use crate::runtime::runtime;
+use crate::sources::SourceSpec;
+use crate::{Misuse, logs};
+
+static TABLES: Registry<Table> = Registry::new("table");
+
+#[derive(Deserialize)]
+pub(crate) struct Request {
+    table: Option<i64>,
+    #[serde(flatten)]
+    operation: Operation,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    tag = "op",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase",
+    deny_unknown_fields
+)]
+enum Operation {
+    Open {
+        uri: String,
+        options: Option<OpenOptions>,
+    },
+    Create {
+        uri: String,
+        options: Option<OpenOptions>,
+        schema: String,
+    },
+    Version,
+    CountRows,
+    LastCommitted {
+        app_id: String,
+    },
+    Schema,
+    Compact,
+    OptimizeIndices,
+    Cleanup {
+        older_than_millis: i64,
+    },
+    Scan {
+        columns: Option<Vec<String>>,
+        filter: Option<String>,
+        version: Option<i64>,
+        stream: StreamAddress,
+    },
+    Insert {
+        source: SourceSpec,
+        options: Option<WriteOptions>,
+        overwrite: Option<bool>,
+    },
+    Merge {
+        source: SourceSpec,
+        options: Option<WriteOptions>,
+        merge: Box<MergeSpec>,
+        mode: Option<Mode>,
+    },
+    Cluster {
+        job: Box<JobSpec>,
+        step: Step,
+    },
+    Panic,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Mode {
+    Execute,
+    DryRun,
+    Explain,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct OpenOptions {
+    storage_options: Option<HashMap<String, String>>,
+    sync_to_disk: Option<bool>,
+    cache_bytes: Option<i64>,
+}
+
+fn not_negative(name: &str, value: i64) -> Result<u64> {
+    value.try_into().map_err(|_| {
+        Error::new(
+            ErrorKind::InvalidInput,
+            format!("{name} must not be negative, but is {value}"),
+        )
+    })
+}
+
+fn table_options(given: Option<OpenOptions>) -> Result<TableOptions> {
+    let given = given.unwrap_or_default();
+    let storage_options = given.storage_options.unwrap_or_default();
+    logs::remember_secrets(&storage_options);
+    let mut options = TableOptions::default().storage_options(storage_options);
+    if let Some(sync) = given.sync_to_disk {
+        options = options.sync_to_disk(sync);
+    }
+    if let Some(bytes) = given.cache_bytes {
+        options = options.cache_bytes(
+            not_negative("cacheBytes", bytes)?
+                .try_into()
+                .unwrap_or(usize::MAX),
+        );
+    }
+    Ok(options)
+}
+
+pub(crate) fn close_table(handle: i64) -> Result<(), Misuse> {
+    let _runtime = runtime()?.enter();
+    TABLES.remove(handle).map(drop)
+}
+
+impl Request {
+    /// Takes hold of the table at once, so that Java may close it while the call runs.
+    pub(crate) fn prepare(
+        self,
+        caller: Arc<Caller>,
+        loan: Loan,
+    ) -> Result<BoxFuture<'static, Result<Value>>, Misuse> {
+        let table = self.table.map(|handle| TABLES.get(handle)).transpose()?;
+        // A write answers a cancel itself, since it has files to remove. Anything else is dropped.
+        let writes = matches!(
+            self.operation,
+            Operation::Insert { .. } | Operation::Merge { .. } | Operation::Cluster { .. }
+        );
+        let cancel = caller.cancel.clone();
+        let work = self.operation.run(table, caller, loan).boxed();
+        let cancelled = || Err(Error::new(ErrorKind::Aborted, "the call was cancelled"));
+        Ok(if writes {
+            work
+        } else {
+            cancel
+                .run_until_cancelled_owned(work)
+                .map(move |done| done.unwrap_or_else(cancelled))
+                .boxed()
+        })
+    }
+}
+
+impl Operation {
+    async fn run(self, table: Option<Table>, caller: Arc<Caller>, loan: Loan) -> Result<Value> {
+        let table =
+            table.ok_or_else(|| Error::new(ErrorKind::Internal, "the request names no table"));
+        Ok(match self {
+            Self::Open { uri, options } => {
+                json!({ "table": TABLES.insert(Table::open(&uri, table_options(options)?).await?) })
+            }
+            Self::Create {
+                uri,
+                options,
+                schema,
+            } => {
+                json!({ "table": TABLES.insert(Table::create(&uri, decode_schema(&schema)?, table_options(options)?).await?) })
+            }
+            Self::Version => json!({ "value": table?.version().await? }),
+            Self::CountRows => json!({ "value": table?.count_rows().await? }),
+            Self::LastCommitted { app_id } => {
+                json!({ "value": table?.last_committed(&app_id).await? })
+            }
+            Self::Schema => json!({ "schema": encode_schema(&table?.schema().await?)? }),
+            Self::Compact => table?.compact().await.map(|()| json!({}))?,
+            Self::OptimizeIndices => table?.optimize_indices().await.map(|()| json!({}))?,
+            Self::Cleanup { older_than_millis } => table?
+                .cleanup(Duration::from_millis(not_negative(
+                    "olderThan",
+                    older_than_millis,
+                )?))
+                .await
+                .map(|()| json!({}))?,
+            Self::Scan {
+                columns,
+                filter,
+                version,
+                stream,
+            } => {
+                let version = version
+                    .map(|version| not_negative("version", version))
+                    .transpose()?;
+                stream.fill(
+                    table?
+                        .scan(columns.as_deref(), filter.as_deref(), version)
+                        .await?,
+                );
+                json!({})
+            }
+            Self::Insert {
+                source,
+                options,
+                overwrite,
+            } => {
+                let options = options.unwrap_or_default();
+                let listens = options.progress == Some(true);
+                let insert = bridge::insert(table?, overwrite == Some(true), options)
+                    .cancel_on(caller.cancel.clone());
+                let insert = if listens {
+                    insert.progress(Arc::clone(&caller) as _)
+                } else {
+                    insert
+                };
+                json!(
+                    insert
+                        .execute_source(source.into_source(&caller, loan).await?)
+                        .await?
+                )
+            }
+            Self::Merge {
+                source,
+                options,
+                merge,
+                mode,
+            } => {
+                let options = options.unwrap_or_default();
+                let listens = options.progress == Some(true);
+                let merge = bridge::merge(table?, *merge, options).cancel_on(caller.cancel.clone());
+                let merge = if listens {
+                    merge.progress(Arc::clone(&caller) as _)
+                } else {
+                    merge
+                };
+                let source = source.into_source(&caller, loan).await?;
+                match mode {
+                    None | Some(Mode::Execute) => json!(merge.execute_source(source).await?),
+                    Some(Mode::DryRun) => json!(merge.dry_run(source).await?),
+                    Some(Mode::Explain) => json!({ "text": merge.explain(source).await? }),
+                }
+            }
+            Self::Cluster { job, step } => step.run(*job, table?, caller, loan).await?,
+            #[expect(
+                clippy::panic,
+                reason = "lets the Java tests show that a panic does not crash the JVM"
+            )]
+            Self::Panic => panic!("a panic was asked for"),
+        })
+    }
+}

@@ -1,0 +1,162 @@
+//! Turns Java's description of a source into the engine's.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{Schema, SchemaRef};
+use async_trait::async_trait;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::{StreamExt, TryStreamExt, stream};
+use lance_merge::bridge::StreamSupplier;
+use lance_merge::{Error, ErrorKind, Result, Source};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::calls::{Answer, Caller};
+use crate::export::decode_schema;
+use crate::import::{ExportedBatch, Loan, Ownership, relaxed};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct SourceSpec {
+    row_count: Option<i64>,
+    #[serde(flatten)]
+    kind: Kind,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+enum Kind {
+    Batches { batches: Vec<ExportedBatch> },
+    Rescannable { partitions: usize },
+    Projectable { schema: String },
+    OneShot,
+    Parquet { paths: Vec<String> },
+    ArrowFiles { paths: Vec<String> },
+    Lance { uri: String },
+}
+
+impl SourceSpec {
+    pub(crate) async fn into_source(self, caller: &Arc<Caller>, loan: Loan) -> Result<Source> {
+        let readers = |partitions, schema| JavaReaders {
+            caller: Arc::clone(caller),
+            partitions,
+            schema,
+            closes: true,
+        };
+        let source = match self.kind {
+            Kind::Batches { batches } => {
+                // Validation reads every offset and string, so it is spread over the workers.
+                let imports = batches.into_iter().map(move |batch| {
+                    let ownership = Ownership::Borrow(loan.clone());
+                    tokio::spawn(async move { batch.import(&ownership) })
+                });
+                Source::batches(
+                    stream::iter(imports)
+                        .buffered(64)
+                        .map(|joined| joined?)
+                        .boxed()
+                        .try_collect()
+                        .await?,
+                )
+            }
+            Kind::Rescannable { partitions: 0 } => Source::batches(vec![]),
+            Kind::Rescannable { partitions } => {
+                Source::supplied(Arc::new(readers(partitions, None)))
+            }
+            Kind::Projectable { schema } => {
+                let fields: Vec<_> = decode_schema(&schema)?
+                    .fields()
+                    .iter()
+                    .map(|field| relaxed(field, true))
+                    .collect();
+                Source::supplied(Arc::new(readers(1, Some(Arc::new(Schema::new(fields))))))
+            }
+            Kind::OneShot => {
+                let reader = JavaReaders {
+                    closes: false,
+                    ..readers(1, None)
+                };
+                Source::one_shot_later(async move { reader.open(0, None).await })
+            }
+            Kind::Parquet { paths } => Source::parquet(paths),
+            Kind::ArrowFiles { paths } => Source::arrow_files(paths),
+            Kind::Lance { uri } => Source::lance(uri),
+        };
+        match self.row_count.map(usize::try_from) {
+            None => Ok(source),
+            Some(Ok(rows)) => Ok(source.with_row_count(rows)),
+            Some(Err(_)) => Err(Error::new(
+                ErrorKind::InvalidInput,
+                "withRowCount must not be negative",
+            )),
+        }
+    }
+}
+
+struct JavaReaders {
+    caller: Arc<Caller>,
+    partitions: usize,
+    schema: Option<SchemaRef>,
+    /// False for a one-shot reader, which Java closes when it is used up.
+    closes: bool,
+}
+
+/// One of Java's readers.
+struct OpenReader {
+    caller: Arc<Caller>,
+    stream: u64,
+    closes: bool,
+}
+
+impl Drop for OpenReader {
+    fn drop(&mut self) {
+        if self.closes {
+            self.caller
+                .tell(json!({ "event": "close", "stream": self.stream }));
+        }
+    }
+}
+
+#[async_trait]
+impl StreamSupplier for JavaReaders {
+    fn partitions(&self) -> usize {
+        self.partitions
+    }
+
+    fn projectable_schema(&self) -> Option<SchemaRef> {
+        self.schema.clone()
+    }
+
+    async fn open(
+        &self,
+        partition: usize,
+        columns: Option<Vec<String>>,
+    ) -> Result<SendableRecordBatchStream> {
+        let reader = OpenReader {
+            caller: Arc::clone(&self.caller),
+            stream: self.caller.new_id(),
+            closes: self.closes,
+        };
+        let opened = self.caller.ask(json!({ "event": "open", "stream": reader.stream, "partition": partition, "columns": columns }));
+        let Answer::Schema(schema) = opened.await? else {
+            return Err(Error::new(
+                ErrorKind::Internal,
+                "a reader was opened without a schema",
+            ));
+        };
+        let batches = stream::try_unfold(reader, |reader| async move {
+            Ok(
+                match reader
+                    .caller
+                    .ask(json!({ "event": "next", "stream": reader.stream }))
+                    .await?
+                {
+                    Answer::Batch(batch) => Some((batch, reader)),
+                    _ => None,
+                },
+            )
+        });
+        Ok(Box::pin(RecordBatchStreamAdapter::new(schema, batches)))
+    }
+}
