@@ -23,6 +23,8 @@ mod report;
 mod source;
 mod spill;
 mod table;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use crate::error::{Error, ErrorKind, Result};

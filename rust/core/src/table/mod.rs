@@ -77,8 +77,8 @@ impl TableOptions {
     }
 
     /// Passes all I/O through `wrapper`, and admits any URI scheme. For tests that inject faults.
-    #[doc(hidden)]
-    pub fn wrap_store(self, wrapper: Arc<dyn WrappingObjectStore>) -> Self {
+    #[cfg(test)]
+    pub(crate) fn wrap_store(self, wrapper: Arc<dyn WrappingObjectStore>) -> Self {
         Self {
             wrapper: Some(wrapper),
             ..self
