@@ -3,8 +3,10 @@ package io.lancemerge.internal;
 import io.lancemerge.LanceMergeException;
 import io.lancemerge.ProgressListener;
 import io.lancemerge.Source;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
@@ -38,6 +40,7 @@ public final class Call {
   private final Thread caller = Thread.currentThread();
   private final long handle;
   private final @Nullable Input input;
+  private final @Nullable Cluster cluster;
   private final @Nullable ProgressListener listener;
   private final Map<Long, SourceStream> streams = new HashMap<>();
   private final AtomicBoolean running = new AtomicBoolean(true);
@@ -47,17 +50,31 @@ public final class Call {
 
   private final AtomicReference<@Nullable Throwable> sourceFailure = new AtomicReference<>();
   private boolean interrupted;
+  private volatile @Nullable Thread round;
 
-  private Call(long handle, @Nullable Input input, @Nullable ProgressListener listener) {
+  private Call(
+      long handle,
+      @Nullable Input input,
+      @Nullable Cluster cluster,
+      @Nullable ProgressListener listener) {
     this.handle = handle;
     this.input = input;
+    this.cluster = cluster;
     this.listener = listener;
   }
 
   /** Runs a request that has no source, and returns its result. */
   public static Message run(Map<String, Object> request) {
     prepare();
-    return execute(request, null, new Exports(), null);
+    return execute(request, null, null, new Exports(), null);
+  }
+
+  /** Runs the driver's step of a call on a cluster, and returns its result. */
+  static Message drive(
+      Map<String, Object> request, Cluster cluster, @Nullable ProgressListener listener) {
+    prepare();
+    markIfNested(copyChild(request, "job"));
+    return execute(request, null, cluster, new Exports(), listener);
   }
 
   /**
@@ -82,12 +99,12 @@ public final class Call {
       try {
         Map<String, Object> description = input.describe(borrowed);
         description.putAll(Access.get().hints(source));
-        full.put("source", description);
+        (full.containsKey("step") ? copyChild(full, "step") : full).put("source", description);
       } catch (RuntimeException | Error e) {
         borrowed.close();
         throw e;
       }
-      return execute(full, input, borrowed, listener);
+      return execute(full, input, null, borrowed, listener);
     } finally {
       input.end(reads);
     }
@@ -104,23 +121,28 @@ public final class Call {
   private static void markIfNested(Map<String, Object> request) {
     AtomicBoolean enclosing = ENCLOSING.get();
     if (enclosing != null && enclosing.get() && request.containsKey("options")) {
-      Map<String, Object> options =
-          new LinkedHashMap<>(new Message(request.get("options")).fields());
-      options.put("nested", true);
-      request.put("options", options);
+      copyChild(request, "options").put("nested", true);
     }
+  }
+
+  /** Replaces an object inside a request with a copy that may be changed. */
+  private static Map<String, Object> copyChild(Map<String, Object> request, String name) {
+    Map<String, Object> copy = new LinkedHashMap<>(new Message(request.get(name)).fields());
+    request.put(name, copy);
+    return copy;
   }
 
   /** Runs the call, and closes {@code borrowed} once the engine has let go of it. */
   private static Message execute(
       Map<String, Object> request,
       @Nullable Input input,
+      @Nullable Cluster cluster,
       Exports borrowed,
       @Nullable ProgressListener listener) {
     Call call = null;
     AtomicBoolean enclosing = ENCLOSING.get();
     try {
-      call = new Call(Native.start(Json.encode(request)), input, listener);
+      call = new Call(Native.start(Json.encode(request)), input, cluster, listener);
       ENCLOSING.set(call.running);
       return call.answerEvents();
     } finally {
@@ -162,6 +184,14 @@ public final class Call {
       report(event);
     } else if (stopReason.get() != null) {
       reply(event, Json.object("reply", "failed", "message", "the call was cancelled"));
+    } else if (kind.equals("round")) {
+      Thread thread = new Thread(() -> runRound(event), "lance-merge-round");
+      thread.setDaemon(true);
+      round = thread;
+      thread.start();
+      if (stopReason.get() != null) {
+        thread.interrupt();
+      }
     } else if (kind.equals("open")) {
       SourceStream stream =
           new SourceStream(this, Objects.requireNonNull(input), event.number("partition"));
@@ -172,6 +202,24 @@ public final class Call {
     } else {
       throw new IllegalStateException("The engine sent an unknown event: " + kind);
     }
+  }
+
+  /** Always replies, because the engine must learn of every part to remove its files. */
+  private void runRound(Message event) {
+    List<String> parts = new ArrayList<>();
+    List<String> discarded = new ArrayList<>();
+    Map<String, Object> reply =
+        Json.object("reply", "parts", "parts", parts, "discarded", discarded);
+    try {
+      reply.put("rowsScanned", Objects.requireNonNull(cluster).run(event, parts, discarded));
+    } catch (LanceMergeException e) {
+      sourceFailure.set(e.getCause());
+      reply.put("failure", Json.object("kind", Failures.kindOf(e), "message", e.getMessage()));
+    } catch (Throwable e) {
+      sourceFailure.set(e);
+      reply.put("failure", Json.object("kind", "source", "message", "the source failed: " + e));
+    }
+    reply(event, reply);
   }
 
   private void close(Message event) {
@@ -213,6 +261,10 @@ public final class Call {
   void stop(LanceMergeException reason) {
     if (stopReason.compareAndSet(null, reason)) {
       whileRunning(() -> Native.cancel(handle));
+      Thread thread = round;
+      if (thread != null) {
+        thread.interrupt();
+      }
     }
   }
 

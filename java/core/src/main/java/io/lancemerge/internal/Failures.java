@@ -11,6 +11,7 @@ import io.lancemerge.SourceException;
 import io.lancemerge.StorageException;
 import io.lancemerge.TableNotFoundException;
 import io.lancemerge.UnsupportedTableException;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Turns the protocol's kinds of failure into exceptions. */
@@ -45,6 +46,23 @@ public final class Failures {
       default:
         return new LanceMergeException(message, cause);
     }
+  }
+
+  /** The kind from which {@link #of} makes an exception of this class. */
+  static String kindOf(LanceMergeException failure) {
+    return Stream.of(
+            "invalidInput",
+            "duplicateKey",
+            "aborted",
+            "source",
+            "tableNotFound",
+            "unsupportedTable",
+            "commitConflict",
+            "resourceLimit",
+            "storage")
+        .filter(kind -> of(kind, "", null).getClass() == failure.getClass())
+        .findAny()
+        .orElse("internal");
   }
 
   static MergeAbortedException interrupted(@Nullable Throwable cause) {

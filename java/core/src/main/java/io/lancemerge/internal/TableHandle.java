@@ -54,6 +54,17 @@ public final class TableHandle implements AutoCloseable {
     }
   }
 
+  /** Runs a job on a cluster from its driver, and returns the counts. */
+  public Message drive(
+      Map<String, Object> job, Cluster cluster, @Nullable ProgressListener listener) {
+    Map<String, Object> fields = Map.of("job", job, "step", Map.of("name", "drive"));
+    try {
+      return Call.drive(request("cluster", fields), cluster, listener);
+    } finally {
+      Reference.reachabilityFence(this);
+    }
+  }
+
   private Map<String, Object> request(String op, Map<String, Object> fields) {
     if (closed) {
       throw new IllegalStateException("The table " + displayUri + " is closed");
@@ -64,7 +75,7 @@ public final class TableHandle implements AutoCloseable {
   }
 
   /** Drops a URI's user information and query, either of which may hold a secret. */
-  static String redact(String uri) {
+  public static String redact(String uri) {
     return uri.contains("://")
         ? uri.replaceFirst("(?s)://[^/]*(:.*)?@", "://").replaceFirst("(?s)\\?.*", "")
         : uri;
