@@ -1,0 +1,49 @@
+package io.lancemerge.spark;
+
+import io.lancemerge.LanceMergeException;
+import io.lancemerge.MergeBuilder;
+import io.lancemerge.MergeResult;
+import io.lancemerge.internal.Access;
+import io.lancemerge.internal.TableHandle;
+import java.util.Map;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+
+/**
+ * A merge from Spark, made by {@link SparkLance#mergeInsert}. {@link MergeBuilder} describes its
+ * clauses.
+ *
+ * <p>{@code parallelism}, {@code memoryLimit} and {@code tempDirectory} hold for each task. Updates
+ * always move rows, and the target's keys are always scanned, so {@code writeMode}, {@code
+ * useIndex} and {@code spillForRetry} have no effect.
+ */
+public final class SparkMergeBuilder extends MergeBuilder<SparkMergeBuilder> {
+  private final Location location;
+
+  SparkMergeBuilder(Location location, String... keys) {
+    super(keys);
+    this.location = location;
+  }
+
+  /**
+   * Merges a Dataset into the table's latest version, in one atomic commit. Interrupting the thread
+   * cancels the call and its Spark jobs.
+   *
+   * @throws LanceMergeException whose class tells whether anything was committed
+   */
+  public MergeResult execute(Dataset<Row> source) {
+    return run(source, false);
+  }
+
+  /** Counts what {@link #execute} would do, and writes nothing. It computes the Dataset. */
+  public MergeResult dryRun(Dataset<Row> source) {
+    return run(source, true);
+  }
+
+  private MergeResult run(Dataset<Row> source, boolean dryRun) {
+    Job job = new Job(location, this, source, Map.of("dryRun", dryRun));
+    try (TableHandle table = location.open()) {
+      return Access.get().mergeResult(Driver.run(table, job, source, this));
+    }
+  }
+}
