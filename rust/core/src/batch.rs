@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, OffsetSizeTrait, RecordBatch, RecordBatchOptions, UInt64Array,
+    Array, ArrayRef, AsArray, MutableArrayData, OffsetSizeTrait, RecordBatch, RecordBatchOptions,
+    UInt64Array, make_array,
 };
 use arrow::compute::{concat_batches, interleave};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt64Type};
@@ -76,6 +77,17 @@ pub(crate) fn batch_bytes(batch: &RecordBatch) -> usize {
         .iter()
         .map(|column| array_bytes(column))
         .sum()
+}
+
+/// An array in buffers of its own, if it would otherwise keep much larger ones alive.
+pub(crate) fn detached(array: &ArrayRef) -> ArrayRef {
+    if array.get_buffer_memory_size() <= 2 * array_bytes(array) + 4096 {
+        return Arc::clone(array);
+    }
+    let data = array.to_data();
+    let mut copy = MutableArrayData::new(vec![&data], false, data.len());
+    copy.extend(0, 0, data.len());
+    make_array(copy.freeze())
 }
 
 /// Slices a batch into pieces of at most `bytes` and [`BATCH_ROWS`], or of one row.

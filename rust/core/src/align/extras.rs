@@ -28,6 +28,12 @@ pub(crate) fn admit(
     if added.is_empty() {
         return Ok(Arc::clone(dataset));
     }
+    if dataset.manifest.uses_non_reusable_field_ids() {
+        bail!(
+            UnsupportedTable,
+            "evolveSchema cannot add columns to a table with non-reusable field ids; add them with Lance first"
+        );
+    }
     let mut manifest = dataset.manifest.as_ref().clone();
     let mut schema = manifest.schema.merge(&Schema::new(added))?;
     schema.try_set_field_id(Some(manifest.max_field_id()))?;

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, LargeBinaryBuilder, MutableArrayData, make_array};
+use arrow::array::{Array, ArrayRef, AsArray, LargeBinaryBuilder};
 use arrow::compute::cast;
 use arrow::compute::kernels::cmp::distinct;
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float16Type, Float32Type, Float64Type};
 use lance_arrow::json::encode_json;
 
+use crate::batch::detached;
 use crate::error::Result;
 
 /// How far a cast may go.
@@ -123,10 +124,7 @@ fn convert(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     Ok(match (array.data_type(), to) {
         // A slice far into a large array has offsets that do not fit, even if its values do.
         (LargeUtf8 | LargeBinary, _) if array.get_buffer_memory_size() > i32::MAX as usize => {
-            let data = array.to_data();
-            let mut copy = MutableArrayData::new(vec![&data], false, data.len());
-            copy.extend(0, 0, data.len());
-            cast(&make_array(copy.freeze()), to)?
+            cast(&detached(array), to)?
         }
         (BinaryView | FixedSizeBinary(_), FixedSizeBinary(_)) => {
             cast(&cast(array, &LargeBinary)?, to)?

@@ -194,6 +194,21 @@ impl Changes {
             .map(|id| id as u32)
             .collect();
         let in_place = !self.patches.is_empty();
+        // Lance extends the indices on other fields to all new fragments, also to those of new rows.
+        let only_moves = new_fragments
+            .iter()
+            .all(|fragment| fragment.row_id_meta.is_some());
+        let all_fields = layout
+            .dataset
+            .schema()
+            .field_ids()
+            .into_iter()
+            .map(|id| id as u32);
+        let uncovered = if only_moves {
+            modified.clone()
+        } else {
+            all_fields.collect()
+        };
         let offsets = self
             .patches
             .iter()
@@ -202,10 +217,10 @@ impl Changes {
             removed_fragment_ids,
             updated_fragments,
             new_fragments,
-            fields_modified: if in_place { modified.clone() } else { vec![] },
+            fields_modified: if in_place { modified } else { vec![] },
             compacted_sstables: vec![],
             // Despite its name, this lists the fields whose indices must not cover moved rows.
-            fields_for_preserving_frag_bitmap: if in_place { vec![] } else { modified },
+            fields_for_preserving_frag_bitmap: if in_place { vec![] } else { uncovered },
             update_mode: Some(if in_place {
                 UpdateMode::RewriteColumns
             } else {
@@ -253,7 +268,11 @@ async fn find_outcome(
 ) -> Result<Option<u64>> {
     let version = base.manifest.version + 1;
     let remote = base.object_store(None).await?.is_cloud();
-    for pause in [0, 50, 250, 1000] {
+    // A remote store may repeat a request, and then report a conflict with its own first try.
+    if failure.kind() == ErrorKind::CommitConflict && !remote {
+        return Ok(None);
+    }
+    for pause in [0, 50, 250, 1000, 3000] {
         tokio::time::sleep(Duration::from_millis(pause)).await;
         let Ok(latest) = table.latest().await else {
             continue;
@@ -262,9 +281,6 @@ async fn find_outcome(
             if let Ok(Some(winner)) = latest.read_transaction_by_version(version).await {
                 return Ok((winner.uuid == id).then_some(version));
             }
-        } else if failure.kind() == ErrorKind::CommitConflict {
-            // S3 also reports a conflict while the rival's request is still under way.
-            return Ok(None);
         } else if !remote {
             let kind = if failure.kind() == ErrorKind::CommitStateUnknown {
                 ErrorKind::Storage

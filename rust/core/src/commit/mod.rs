@@ -84,96 +84,29 @@ pub(crate) async fn run<J: Job>(call: &Call, table: &Table, mut job: J) -> Resul
         turn: None,
     };
     loop {
-        let mut base = call.unless_stopped(table.latest_writable()).await?;
+        let base = call.unless_stopped(table.latest_writable()).await?;
         if let Some(result) = race.already_applied(&base)? {
             return Ok(result);
         }
         let started = Instant::now();
-        let (mut draft, mut evidence) = match call.unless_stopped(job.attempt(&base)).await {
-            Ok(attempt) => attempt,
-            // A cleanup may have removed the version, with its files, while it was being read.
-            Err(error) if error.kind() == ErrorKind::Storage && is_gone(table, &base).await => {
-                race.lost()?;
-                job.check_replayable()?;
-                call.files.remove_all().await;
-                continue;
-            }
-            Err(error) => return Err(error),
-        };
+        let attempt = call.unless_stopped(job.attempt(&base)).await;
         let work = started.elapsed();
-        if !race.needs_commit(&draft, &base) {
-            return Ok(race.result(&draft, base.manifest.version));
-        }
-        call.enter(Phase::Commit).await?;
-        let mut lost_in_turn = false;
-        let mut stale = race.take_turn(&base).await?;
-        loop {
-            if !stale
-                && let Some(version) = draft
-                    .changes
-                    .publish(call, table, &draft.layout, &base)
-                    .await?
-            {
-                log::debug!(
-                    "committed version {version} of {}: {:?}",
-                    base.uri(),
-                    draft.rows
-                );
-                return Ok(race.result(&draft, version));
-            }
-            stale = false;
-            // A call that loses even in its turn has rivals that take no turns.
-            if std::mem::replace(&mut lost_in_turn, true) {
-                race.back_off().await?;
-            }
-            let later = call.unless_stopped(table.latest_writable()).await?;
-            let counted = race.lost();
-            if let Some(result) = race.already_applied(&later)? {
-                return Ok(result);
-            }
-            counted?;
-            let repaired = match call
-                .unless_stopped(job.repair(&mut draft, &mut evidence, &base, &later))
-                .await
-            {
-                Err(error) if error.kind() == ErrorKind::Storage && is_gone(table, &base).await => {
-                    false
+        match race.unless_gone(&base, attempt).await? {
+            Some((draft, evidence)) => {
+                if let Some(result) = race.commit(&mut job, draft, evidence, base).await? {
+                    return Ok(result);
                 }
-                repaired => repaired?,
-            };
-            log::debug!(
-                "lost version {} of {} to another writer; files kept: {repaired}",
-                base.manifest.version + 1,
-                base.uri()
-            );
-            if !repaired {
-                break;
             }
-            base = later;
-            if !race.needs_commit(&draft, &base) {
-                return Ok(race.result(&draft, base.manifest.version));
-            }
+            None => race.lost()?,
         }
         job.check_replayable()?;
-        drop((draft, evidence));
+        race.check_timeout(race.first_loss)?;
         call.files.remove_all().await;
         if call.races_lost.get() < LOSSES_BEFORE_KEEPING_TURN && work < LONG_ATTEMPT {
             race.turn = None;
             race.back_off().await?;
         }
     }
-}
-
-async fn is_gone(table: &Table, base: &Dataset) -> bool {
-    let Ok(latest) = table.latest().await else {
-        return false;
-    };
-    let versions = latest.versions().await;
-    versions.is_ok_and(|versions| {
-        versions
-            .iter()
-            .all(|version| version.version != base.manifest.version)
-    })
 }
 
 /// One call's standing against the other writers.
@@ -186,6 +119,81 @@ struct Race<'a> {
 }
 
 impl Race<'_> {
+    /// Publishes a draft, and repairs it after each lost race. `None` asks for another attempt.
+    async fn commit<J: Job>(
+        &mut self,
+        job: &mut J,
+        mut draft: Draft,
+        mut evidence: J::Evidence,
+        mut base: Arc<Dataset>,
+    ) -> Result<Option<WriteResult>> {
+        let (call, table) = (self.call, self.table);
+        let mut stale = false;
+        if self.needs_commit(&draft, &base) {
+            call.enter(Phase::Commit).await?;
+            stale = self.take_turn(&base).await?;
+        }
+        // Repairs have a clock of their own, so that a long second attempt still gets them.
+        let mut repairing_since = None;
+        while self.needs_commit(&draft, &base) {
+            if !std::mem::take(&mut stale) {
+                let published = draft
+                    .changes
+                    .publish(call, table, &draft.layout, &base)
+                    .await;
+                if let Some(version) = self.unless_gone(&base, published).await?.flatten() {
+                    log::info!(
+                        "committed version {version} of {}: {:?}",
+                        base.uri(),
+                        draft.rows
+                    );
+                    return Ok(Some(self.result(&draft, version)));
+                }
+            }
+            // A call that loses again in its turn has rivals that take no turns.
+            if repairing_since.is_some() {
+                self.back_off().await?;
+            }
+            let later = call.unless_stopped(table.latest_writable()).await?;
+            let counted = self.lost();
+            if let Some(result) = self.already_applied(&later)? {
+                return Ok(Some(result));
+            }
+            counted?;
+            self.check_timeout(Some(*repairing_since.get_or_insert_with(Instant::now)))?;
+            let repaired = call
+                .unless_stopped(job.repair(&mut draft, &mut evidence, &base, &later))
+                .await;
+            let repaired = self.unless_gone(&base, repaired).await? == Some(true);
+            log::info!(
+                "another writer moved {} to version {}; files kept: {repaired}",
+                base.uri(),
+                later.manifest.version
+            );
+            if !repaired {
+                return Ok(None);
+            }
+            base = later;
+        }
+        Ok(Some(self.result(&draft, base.manifest.version)))
+    }
+
+    /// `None` if the work failed because a cleanup removed `base`, with its files, meanwhile.
+    async fn unless_gone<T>(&self, base: &Dataset, outcome: Result<T>) -> Result<Option<T>> {
+        if outcome
+            .as_ref()
+            .is_err_and(|error| error.kind() == ErrorKind::Storage)
+            && let Ok(latest) = self.table.latest().await
+            && let Ok(versions) = latest.versions().await
+            && versions
+                .iter()
+                .all(|version| version.version != base.manifest.version)
+        {
+            return Ok(None);
+        }
+        outcome.map(Some)
+    }
+
     fn already_applied(&self, dataset: &Dataset) -> Result<Option<WriteResult>> {
         let applied = marker::is_applied(dataset, self.call.settings.marker.as_ref())?;
         Ok(applied.then(|| WriteResult {
@@ -223,8 +231,14 @@ impl Race<'_> {
                 settings.conflict_retries
             );
         }
-        if losses > 0
-            && self.first_loss.get_or_insert_with(Instant::now).elapsed() >= settings.retry_timeout
+        self.first_loss.get_or_insert_with(Instant::now);
+        Ok(())
+    }
+
+    fn check_timeout(&self, since: Option<Instant>) -> Result<()> {
+        let settings = &self.call.settings;
+        if self.call.races_lost.get() > self.free_losses
+            && since.is_some_and(|since| since.elapsed() >= settings.retry_timeout)
         {
             bail!(
                 CommitConflict,

@@ -16,7 +16,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::keys::{SourceKeys, canonical_columns, hash};
 use super::ordinals::{RowSet, lane_and_row, ordinal};
 use super::plan::Plan;
-use crate::batch::{BatchStream, gather, rows_within, stream_of, u64_column, unnamed};
+use crate::batch::{BatchStream, detached, gather, rows_within, stream_of, u64_column, unnamed};
 use crate::call::{Call, Counter};
 use crate::error::{Result, bail};
 use crate::source::{Aligned, Input};
@@ -127,12 +127,15 @@ impl Reading {
             NullBuffer::union(complete.as_ref(), key.nulls())
         });
         let ordinals = u64_column((first..first + rows as u64).collect::<Vec<_>>());
-        let columns = [
-            vec![u64_column(hashes), ordinals],
-            keys,
-            canonical_columns(batch, &plan.latest_by),
-        ]
-        .concat();
+        // The keys outlive their batch, whose columns may all lie in one buffer.
+        let kept = keys
+            .into_iter()
+            .chain(canonical_columns(batch, &plan.latest_by))
+            .map(|column| detached(&column));
+        let columns = [u64_column(hashes), ordinals]
+            .into_iter()
+            .chain(kept)
+            .collect();
         let mut keys = unnamed(columns, rows)?;
         if let Some(complete) = complete.filter(|_| !plan.spec.null_keys_match()) {
             keys = filter_record_batch(&keys, &BooleanArray::new(complete.into_inner(), None))?;

@@ -104,6 +104,8 @@ impl Seek for SourceFile {
 /// A file that is opened only while it is read, since a folder may hold thousands.
 struct Listed {
     name: String,
+    /// The columns that the folders above it name, as in `day=3`.
+    folder_columns: Vec<String>,
     store: Arc<lance_io::object_store::ObjectStore>,
     path: object_store::path::Path,
     size: u64,
@@ -153,6 +155,7 @@ async fn list(table: &Table, uri: &str, extensions: &[&str]) -> Result<Vec<Liste
     let (store, root) = table.store_for(uri).await?;
     let listed = |name, path, size| Listed {
         name,
+        folder_columns: vec![],
         store: Arc::clone(&store),
         path,
         size,
@@ -176,7 +179,15 @@ async fn list(table: &Table, uri: &str, extensions: &[&str]) -> Result<Vec<Liste
             .collect();
         if !parts.iter().any(|part| part.starts_with(['_', '.'])) {
             let name = format!("{}/{}", uri.trim_end_matches('/'), parts.join("/"));
-            files.push(listed(name, entry.location, entry.size));
+            let columns = parts
+                .iter()
+                .rev()
+                .skip(1)
+                .filter_map(|folder| Some(folder.split_once('=')?.0.to_string()));
+            files.push(Listed {
+                folder_columns: columns.collect(),
+                ..listed(name, entry.location, entry.size)
+            });
         }
     }
     let has_extension = |file: &Listed| {
@@ -227,6 +238,17 @@ pub(super) async fn provider<F: Format>(
     let mut inspections = stream::iter(inspections).buffered(16).boxed();
     let (mut schema, mut parts) = (None, Vec::new());
     while let Some((file, own, rows)) = inspections.try_next().await? {
+        if let Some(column) = file
+            .folder_columns
+            .iter()
+            .find(|column| own.column_with_name(column).is_none())
+        {
+            bail!(
+                InvalidInput,
+                "{} has the column '{column}' only in its folder's name, which is not read; write the column into the files, or list them one by one to do without it",
+                file.name
+            );
+        }
         locate_all(&own, schema.get_or_insert_with(|| nullable(&own)))
             .map_err(|error| error.during(&file.name))?;
         parts.extend(rows.into_iter().enumerate().map(|(index, rows)| Part {

@@ -26,7 +26,7 @@ pub use self::rescannable::StreamSupplier;
 pub use self::spilling::SpillingTableProvider;
 use self::{arrow_files::ArrowFormat, parquet::ParquetFormat, provider::Provider};
 use crate::align::{Aligner, check_depth};
-use crate::batch::{BatchStream, capped, coalesced, even_runs, lazily};
+use crate::batch::{BatchStream, capped, coalesced, detached, even_runs, lazily, with_schema};
 use crate::call::Call;
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::exec::SESSION;
@@ -265,7 +265,9 @@ impl Input {
             .await
             .map_err(source_error)?;
         let partitions = (0..plan.output_partitioning().partition_count()).collect();
-        let cap = call.settings.memory.batch();
+        let (cap, resident) = (call.settings.memory.batch(), self.resident);
+        // Columns that are not read may share a buffer with those that are.
+        let detaches = !resident && aligner.projection().len() < self.schema().fields().len();
         let borrowed = if self.resident {
             aligner.shares_buffers()
         } else {
@@ -287,7 +289,17 @@ impl Input {
                 });
                 let aligner = Arc::clone(aligner);
                 let aligned = capped(batches.boxed(), cap).and_then(move |batch| {
-                    let aligned = aligner.align(&batch);
+                    let aligned = aligner.align(&batch).and_then(|batch| {
+                        if detaches {
+                            with_schema(
+                                batch.schema(),
+                                batch.columns().iter().map(detached).collect(),
+                                batch.num_rows(),
+                            )
+                        } else {
+                            Ok(batch)
+                        }
+                    });
                     async move {
                         // A source in memory never waits, so this is where a cancel gets its chance.
                         tokio::task::yield_now().await;
@@ -295,7 +307,12 @@ impl Input {
                     }
                 });
                 let borrowed = borrowed.clone();
-                coalesced(aligned.boxed(), cap)
+                let aligned = if resident {
+                    aligned.boxed()
+                } else {
+                    coalesced(aligned.boxed(), cap)
+                };
+                aligned
                     .map_ok(move |batch| Aligned::new(batch, &borrowed))
                     .boxed()
             });

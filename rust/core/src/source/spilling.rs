@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::array::{ArrayData, RecordBatch};
+use arrow::datatypes::{DataType, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 
 use super::checked;
 use super::provider::Provider;
-use crate::batch::BatchStream;
+use crate::batch::{BatchStream, batch_bytes};
 use crate::error::{Error, Result};
 use crate::spill::{Extent, SpillFile, SpillSpace};
 
@@ -107,7 +107,12 @@ impl Log {
         let Some(batch) = self.unread.try_next().await? else {
             return Ok(None);
         };
-        let bytes = crate::batch::batch_bytes(&batch) + 256 * batch.num_columns();
+        let bytes = batch_bytes(&batch)
+            + batch
+                .columns()
+                .iter()
+                .map(|column| overhead(&column.to_data()))
+                .sum::<usize>();
         let entry = match self.memory_left.checked_sub(bytes) {
             Some(left) => {
                 self.memory_left = left;
@@ -117,6 +122,17 @@ impl Log {
         };
         self.entries.push(entry);
         Ok(Some(batch))
+    }
+}
+
+/// What an array holds besides its own rows: above all, whole dictionaries.
+fn overhead(array: &ArrayData) -> usize {
+    let children = array.child_data().iter();
+    256 + match array.data_type() {
+        DataType::Dictionary(..) => children
+            .map(ArrayData::get_buffer_memory_size)
+            .sum::<usize>(),
+        _ => children.map(overhead).sum(),
     }
 }
 

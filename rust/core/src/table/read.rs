@@ -184,7 +184,8 @@ impl TableReader {
                 Strictness::Column,
             )?;
             let array = conversion.apply(batch.column(position))?;
-            let width = crate::batch::array_bytes(&array).div_ceil(array.len().max(1));
+            // One huge value that was fetched alone says little about the other rows.
+            let width = crate::batch::array_bytes(&array).div_ceil(array.len().max(64));
             self.seen_widths[column].fetch_max(width, Relaxed);
             Ok(array)
         });

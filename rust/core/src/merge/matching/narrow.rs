@@ -121,14 +121,16 @@ pub(super) async fn pieces(
         let mut lookups = cache
             .look_up(&known, plan.spec.tuning().summaries == Some(true))
             .into_iter();
+        // Building a summary holds a hash for each row. What does not fit is left to later merges.
+        let mut room = memory.payload() as u64 / 8;
         for (fragment, key) in all {
             match key.as_ref().and_then(|_| lookups.next()) {
                 Some(Lookup::Ready(summary)) => {
                     pieces.extend(only(fragment.id as u32, &summary.candidates(&hashes)))
                 }
-                // Building one holds a hash for each row.
-                Some(Lookup::WorthBuilding) if rows_of(fragment) * 8 <= memory.backlog() as u64 => {
-                    rest.push((fragment, key))
+                Some(Lookup::WorthBuilding) if rows_of(fragment) <= room => {
+                    room -= rows_of(fragment);
+                    rest.push((fragment, key));
                 }
                 _ => rest.push((fragment, None)),
             }
