@@ -1,0 +1,1 @@
+"""Spark distributions, and jobs that run on them with the built jars."""
