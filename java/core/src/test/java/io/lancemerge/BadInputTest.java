@@ -20,10 +20,18 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class BadInputTest extends TableFixture {
-  private void assertRefused(ThrowingCallable call, String... messageParts) {
+  private void assertRefused(ThrowingCallable call, String messagePart) {
     assertFails(InvalidInputException.class, call)
-        .hasMessageContainingAll(messageParts)
-        .hasMessageNotContaining(".rs:");
+        .message()
+        .contains(messagePart)
+        .doesNotContain(".rs:");
+  }
+
+  @Test
+  void onlyAWriteSaysThatNothingWasCommitted() {
+    assertThatThrownBy(() -> table.mergeInsert("id").execute(List.of()))
+        .hasMessageEndingWith(". Nothing was committed.");
+    assertThatThrownBy(() -> LanceTable.open(uri("absent"))).hasMessageNotContaining("committed");
   }
 
   @Test
@@ -59,7 +67,8 @@ class BadInputTest extends TableFixture {
   void badConditionFailsBeforeAnyBatchIsRead(String condition) {
     TestReader reader = reader(1, 11);
 
-    assertRefused(() -> table.mergeInsert("id").whenMatchedDelete(condition).execute(reader));
+    assertRefused(
+        () -> table.mergeInsert("id").whenMatchedDelete(condition).execute(reader), condition);
     assertThat(reader.loads).hasValue(0);
   }
 
@@ -76,7 +85,9 @@ class BadInputTest extends TableFixture {
     VectorSchemaRoot root = root(ID, V);
     root.getVector("v").setValueCount(2);
 
-    assertRefused(() -> upsert().execute(List.of(root)), "'v' has 2 values", "setRowCount");
+    assertRefused(
+        () -> upsert().execute(List.of(root)),
+        "'v' has 2 values in a batch of 0 rows. Call setRowCount");
   }
 
   @Test
@@ -102,7 +113,7 @@ class BadInputTest extends TableFixture {
 
     options.forEach(
         (name, set) -> assertRefused(() -> set.apply(upsert()).execute(batches(3, 30)), name));
-    assertRefused(() -> upsert().execute(Source.oneShot(reader(3, 30)).withRowCount(-1)));
+    assertRefused(() -> upsert().execute(Source.oneShot(reader(3, 30)).withRowCount(-1)), "Count");
     assertRefused(() -> table.cleanup(Duration.ofDays(-1)), "olderThan");
     assertRefused(
         () -> LanceTable.open(uri("table"), TableOptions.builder().cacheBytes(-1).build()),
@@ -112,8 +123,13 @@ class BadInputTest extends TableFixture {
   @Test
   void scanOfWhatIsNotThere() {
     assertRefused(() -> table.scan().columns("nope").execute(allocator), "nope");
-    assertRefused(() -> table.scan().filter("id >").execute(allocator));
+    assertRefused(() -> table.scan().filter("id >").execute(allocator), "id >");
     assertRefused(() -> table.scan().version(99).execute(allocator), "99");
+  }
+
+  @Test
+  void textWithHalfASurrogatePair() {
+    assertRefused(() -> upsert().scope("'\ud83d' <> ''").execute(batches(3, 30)), "surrogate");
   }
 
   @Test

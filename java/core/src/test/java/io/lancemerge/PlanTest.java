@@ -13,7 +13,7 @@ class PlanTest extends TableFixture {
   private static final int TARGET_ROWS = 200_000;
 
   private void growTarget() {
-    table.insert().execute(rangeReader(3, TARGET_ROWS, id -> id));
+    table.insert().execute(batches(range(3, TARGET_ROWS, id -> id)));
   }
 
   private static void assertBuildsOn(String plan, String build, String probe) {

@@ -214,10 +214,14 @@ public final class Call {
       reply.put("rowsScanned", Objects.requireNonNull(cluster).run(event, parts, discarded));
     } catch (LanceMergeException e) {
       sourceFailure.set(e.getCause());
-      reply.put("failure", Json.object("kind", Failures.kindOf(e), "message", e.getMessage()));
+      reply.put(
+          "failure",
+          Json.object("kind", Failures.kindOf(e), "message", Json.lossy(e.getMessage())));
     } catch (Throwable e) {
       sourceFailure.set(e);
-      reply.put("failure", Json.object("kind", "source", "message", "the source failed: " + e));
+      reply.put(
+          "failure",
+          Json.object("kind", "source", "message", Json.lossy("the source failed: " + e)));
     }
     reply(event, reply);
   }
@@ -300,7 +304,11 @@ public final class Call {
       reason.fillInStackTrace();
       return reason;
     }
-    return Failures.of(kind, message, kind.equals("source") ? sourceFailure.get() : null);
+    boolean writes = input != null || cluster != null;
+    return Failures.of(
+        kind,
+        writes ? Failures.withOutcome(kind, message) : message,
+        kind.equals("source") ? sourceFailure.get() : null);
   }
 
   /** Frees the call and its readers, and returns whether borrowed batches may be released. */

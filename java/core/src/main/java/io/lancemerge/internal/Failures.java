@@ -65,6 +65,16 @@ public final class Failures {
         .orElse("internal");
   }
 
+  /** Adds to the message of a failed write what its kind implies, for those who read only a log. */
+  static String withOutcome(String kind, String message) {
+    if (kind.equals("commitStateUnknown")
+        || kind.equals("internal")
+        || message.contains(NOT_COMMITTED)) {
+      return message;
+    }
+    return message + (message.endsWith("?") || message.endsWith(".") ? " " : ". ") + NOT_COMMITTED;
+  }
+
   static MergeAbortedException interrupted(@Nullable Throwable cause) {
     return aborted("its thread was interrupted", cause);
   }

@@ -1,5 +1,7 @@
 package io.lancemerge.internal;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.JsonParser;
@@ -31,6 +33,11 @@ public final class Json {
       }
     }
     return object;
+  }
+
+  /** Replaces what UTF-8 cannot hold, for text that is only shown, such as an error's message. */
+  public static String lossy(String text) {
+    return new String(text.getBytes(UTF_8), UTF_8);
   }
 
   /** Encodes a value as UTF-8. */
@@ -68,6 +75,8 @@ public final class Json {
         write(out, item);
       }
       out.writeEndArray();
+    } else if (value instanceof String && !UTF_8.newEncoder().canEncode((String) value)) {
+      throw Arguments.invalid("A name or an expression has half of a UTF-16 surrogate pair");
     } else {
       out.writeObject(value);
     }

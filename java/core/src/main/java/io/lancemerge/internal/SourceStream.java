@@ -117,7 +117,7 @@ final class SourceStream {
       } else {
         call.sourceFailed(e);
       }
-      call.reply(event, Json.object("reply", "failed", "message", e.toString()));
+      call.reply(event, Json.object("reply", "failed", "message", Json.lossy(e.toString())));
     }
   }
 
