@@ -44,7 +44,9 @@ def rows(ids, edition):
 
 def make_table(uri, **options):
     first = rows(range(600), 0).drop_columns("twice").add_column(1, "old", pa.repeat("x", 600))
-    dataset = lance.write_dataset(first, uri, max_rows_per_file=200, **options)
+    # No merge rewrites the third fragment: Lance cannot optimize an index on a struct's child once
+    # that index has lost all its fragments.
+    dataset = lance.write_dataset(first, uri, max_rows_per_file=150, **options)
     dataset.delete("id % 7 = 0")
     dataset.drop_columns(["old"])
     dataset.add_columns({"twice": "id * 2"})

@@ -110,8 +110,8 @@
       - {to: int64, from: string, good: 1, bad: 12, shown: "64"}
       - {to: string, from: int64, good: 1, bad: 12, shown: "64"}
       - {to: int64 not null, from: int64, good: 1, bad: null, shown: "NULL"}
-      - {to: *vector, from: {list: float32}, good: [1, 2], bad: [1, 2, 3], shown: 3}
-      - {to: *vector, from: {list: float32}, good: [1, 2], bad: [], shown: 0}
+      - {to: *vector, from: {list: float32}, good: [1, 2], bad: [1, 2, 3], shown: "3.0"}
+      - {to: *vector, from: {list: float32}, good: [1, 2], bad: [], shown: "[]"}
       - {to: fixedBinary 2, from: binary, good: 0x0001, bad: 0x000102, shown: 2}
       - {to: json, from: string, good: "{}", bad: not JSON}
   cases:

@@ -19,7 +19,7 @@
         merge: [upsert]
         mentions: [amount, source]
       - {what: broken SQL, merge: [whenMatchedDelete: source.amount >], mentions: [source.amount >]}
-      - {what: an empty condition, merge: [whenMatchedDelete: ""], mentions: [empty]}
+      - {what: an empty condition, merge: [whenMatchedDelete: ""], mentions: ['""', expression]}
       - what: text after the condition
         merge: [whenMatchedDelete: source.id = 1; DROP TABLE t]
         mentions: [source.id = 1]
@@ -45,8 +45,8 @@
         mentions: [source.amount]
       - {what: the source in a scope, merge: [upsert, scope: source.id > 0], mentions: [source.id]}
       - {what: an unknown column to set, merge: [whenMatchedUpdate: {amonut: 1}], mentions: [amonut, amount]}
-      - {what: a column set twice, merge: [whenMatchedUpdate: {amount: 1, AMOUNT: 2}], mentions: [amount]}
-      - {what: nothing to set, merge: [whenMatchedUpdate: {}], mentions: [column]}
+      - {what: a column set twice, merge: [whenMatchedUpdate: {amount: 1, AMOUNT: 2}], mentions: [AMOUNT, twice]}
+      - {what: nothing to set, merge: [whenMatchedUpdate: {}], mentions: [whenMatchedUpdate]}
       - {what: text set into a number, merge: [whenMatchedUpdate: {amount: "'many'"}], mentions: [amount]}
       - what: a division by zero
         merge: [whenMatchedUpdate: {amount: target.amount / (source.id - 1)}]

@@ -175,7 +175,6 @@
       maintain: [compact]
 
 - name: evolveSchema backfills a vector column
-  except: [parquet]
   source: {columns: {id: int64, embedding: {fixedList: float32, size: 2}}, rows: [[2, [0.5, 1]]]}
   merge: [whenMatchedUpdateAll, evolveSchema: true, writeMode: REWRITE_COLUMNS]
   expect:

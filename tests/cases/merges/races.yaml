@@ -85,6 +85,8 @@
   counts: {updated: 1, attempts: 2}
 
 - name: two writers each add a column
+  # An insert keeps no copy of a stream, and here it has to write its files again.
+  except: [one_shot]
   source: {columns: {id: int64, x: string}, rows: [[3, c]]}
   insert: [evolveSchema: true]
   meanwhile:

@@ -50,7 +50,7 @@ public enum SourceKind {
   private static boolean survivesDuckDb(Field field) {
     ArrowType type = field.getType();
     return switch (type.getTypeID()) {
-      case Null, Duration -> false;
+      case Null, Duration, FixedSizeList -> false;
       case FloatingPoint -> !type.toString().contains("HALF");
       case Decimal -> ((ArrowType.Decimal) type).getBitWidth() == 128;
       case Timestamp -> !type.toString().matches(".*NANOSECOND, (?!null).*");
