@@ -17,14 +17,17 @@ from harness.spark.gateway import table, upsert
 LOCAL = "local.lance"
 
 
+def is_executor(process: psutil.Process) -> bool:
+    try:
+        return "org.apache.spark.executor.CoarseGrainedExecutorBackend" in process.cmdline()
+    except psutil.NoSuchProcess:
+        return False
+
+
 def kill_an_executor_after(files: int) -> None:
     """Kills one of this job's executors once the table has this many data files."""
     driver = psutil.Process().parent()
-    victim = next(
-        process
-        for process in driver.children(recursive=True)
-        if "org.apache.spark.executor.CoarseGrainedExecutorBackend" in process.cmdline()
-    )
+    victim = next(filter(is_executor, driver.children()))
     deadline = time.monotonic() + 120
     while len(os.listdir(f"{LOCAL}/data")) < files:
         if time.monotonic() > deadline:

@@ -1,23 +1,15 @@
 package io.lancemerge.spark;
 
-import io.lancemerge.InvalidInputException;
 import io.lancemerge.WriteBuilder;
 import io.lancemerge.internal.Access;
 import io.lancemerge.internal.Arguments;
 import io.lancemerge.internal.Schemas;
 import java.io.Serializable;
-import java.util.ArrayList;
 import java.util.LinkedHashMap;
-import java.util.List;
 import java.util.Map;
-import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
-import org.apache.spark.SparkThrowable;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.types.StructField;
-import org.apache.spark.sql.types.StructType;
-import org.apache.spark.sql.util.ArrowUtils;
 
 /** What the driver and every task know of one call: the table, the builder and the columns. */
 final class Job implements Serializable {
@@ -25,6 +17,7 @@ final class Job implements Serializable {
 
   private final Location location;
   private final Map<String, Object> description;
+  private final String rowSchema;
 
   Job(Location location, WriteBuilder<?> builder, Dataset<Row> source, Map<String, Object> flags) {
     if (Arguments.required(source, "source").isStreaming()) {
@@ -34,28 +27,10 @@ final class Job implements Serializable {
     this.location = location;
     description = new LinkedHashMap<>(Access.get().describe(builder));
     description.putAll(flags);
-    description.put("schema", Schemas.encode(toArrow(source.schema())));
-  }
-
-  /** All levels are nullable, as in the tables that Spark itself creates from a query. */
-  private static Schema toArrow(StructType columns) {
-    List<Field> fields = new ArrayList<>();
-    for (StructField column : columns.asNullable().fields()) {
-      try {
-        // Spark holds instants in UTC. The session's zone only affects how it prints them.
-        StructType alone = new StructType().add(column);
-        fields.addAll(ArrowUtils.toArrowSchema(alone, "UTC", true, false).getFields());
-      } catch (RuntimeException e) {
-        if (!(e instanceof SparkThrowable)) {
-          throw e;
-        }
-        throw new InvalidInputException(
-            ("Spark cannot convert column '" + column.name() + "' to Arrow: " + e.getMessage())
-                + ". Nothing was committed.",
-            e);
-      }
-    }
-    return new Schema(fields);
+    rowSchema = Schemas.encode(Columns.ofRows(source.schema()));
+    // The engine casts a merge's rows to this schema, but takes an insert's rows as they come.
+    description.put(
+        "schema", isMerge() ? Schemas.encode(Columns.toStore(source.schema())) : rowSchema);
   }
 
   Location location() {
@@ -67,8 +42,8 @@ final class Job implements Serializable {
     return new LinkedHashMap<>(description);
   }
 
-  Schema schema() {
-    return Schemas.decode((String) description.get("schema"));
+  Schema rowSchema() {
+    return Schemas.decode(rowSchema);
   }
 
   boolean isMerge() {

@@ -37,7 +37,7 @@ public final class SparkInsertBuilder extends WriteBuilder<SparkInsertBuilder> {
    */
   public InsertResult execute(Dataset<Row> source) {
     Job job = new Job(location, this, source, Map.of("overwrite", overwrite));
-    try (TableHandle table = location.openOrCreate(job.schema())) {
+    try (TableHandle table = location.openOrCreate(Columns.toStore(source.schema()))) {
       return Access.get().insertResult(Driver.run(table, job, source, this));
     }
   }

@@ -50,7 +50,8 @@ final class Stages {
     CollectionAccumulator<LanceMergeException> failures = this.failures;
     Map<String, Object> pin = round.child("pin").fields();
     if (!job.isMerge()) {
-      return rows.mapPartitions(own -> write(new Task(job, pin), job.schema(), own, 0, failures));
+      return rows.mapPartitions(
+          own -> write(new Task(job, pin), job.rowSchema(), own, 0, failures));
     }
 
     List<List<Long>> fragments = fragments(round);

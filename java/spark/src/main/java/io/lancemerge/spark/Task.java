@@ -75,7 +75,7 @@ final class Task {
   /** Cuts source rows into blocks, a chunk at a time. More partitions need larger chunks. */
   Outbox.Chunks routeSource(Iterator<InternalRow> rows, int partitions) {
     long bytes = Math.min(MAX_CHUNK_BYTES, BATCH_BYTES + partitions * MIB / 2);
-    RowReader chunks = closeAtEnd(new RowReader(allocator, job.schema(), rows, bytes));
+    RowReader chunks = closeAtEnd(new RowReader(allocator, job.rowSchema(), rows, bytes));
     return () -> {
       if (!chunks.loadNextBatch()) {
         return null;

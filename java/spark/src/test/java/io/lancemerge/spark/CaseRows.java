@@ -9,7 +9,6 @@ import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.ZoneOffset;
 import java.time.temporal.ChronoUnit;
-import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -22,7 +21,9 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.MetadataBuilder;
 import org.apache.spark.sql.types.StructType;
+import scala.collection.JavaConverters;
 
 /** Gives the rows of a case Spark's nearest types. */
 final class CaseRows {
@@ -40,7 +41,11 @@ final class CaseRows {
   static StructType schema(List<Field> fields) {
     StructType schema = new StructType();
     for (Field field : fields) {
-      schema = schema.add(field.getName(), type(field));
+      MetadataBuilder metadata = new MetadataBuilder();
+      if (field.getType() instanceof ArrowType.FixedSizeList vector) {
+        metadata.putLong("arrow.fixed-size-list.size", vector.getListSize());
+      }
+      schema = schema.add(field.getName(), type(field), true, metadata.build());
     }
     return schema;
   }
@@ -134,8 +139,7 @@ final class CaseRows {
       case "timestamp" -> micros(text).toInstant(ZoneOffset.UTC);
       case "timestamp_ntz" -> micros(text);
       case "interval" -> duration((ArrowType.Duration) field.getType(), Long.parseLong(text));
-      case "array" ->
-          new ArrayList<>(((List<?>) cell).stream().map(v -> value(children.get(0), v)).toList());
+      case "array" -> ((List<?>) cell).stream().map(v -> value(children.get(0), v)).toArray();
       case "map" -> map(children.get(0).getChildren(), (Map<?, ?>) cell);
       default -> row(children, cell);
     };
@@ -164,9 +168,10 @@ final class CaseRows {
     };
   }
 
-  private static Map<Object, Object> map(List<Field> entry, Map<?, ?> cells) {
+  @SuppressWarnings("deprecation") // Scala 2.12 has no other converter.
+  private static Object map(List<Field> entry, Map<?, ?> cells) {
     Map<Object, Object> map = new LinkedHashMap<>();
     cells.forEach((key, value) -> map.put(value(entry.get(0), key), value(entry.get(1), value)));
-    return map;
+    return JavaConverters.mapAsScalaMap(map);
   }
 }

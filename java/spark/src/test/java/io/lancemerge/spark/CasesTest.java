@@ -37,7 +37,7 @@ class CasesTest extends SparkFixture {
   @ParameterizedTest(name = "{0}")
   @MethodSource("cases")
   void holds(Case test) {
-    assumeFalse(test.except().contains("spark"), "the case is not for Spark");
+    assumeFalse(test.except().contains("supplier"), "a Dataset can be read again");
     try {
       test.steps().forEach(CasesTest::source);
     } catch (CaseRows.Inexpressible e) {

@@ -24,6 +24,7 @@ import org.apache.arrow.vector.types.pojo.Schema;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.types.Metadata;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -123,6 +124,23 @@ class TypesTest extends SparkFixture {
     assertThatThrownBy(() -> upsert().execute(SPARK.sql("SELECT 3 id, array(1F) vector")))
         .isInstanceOf(InvalidInputException.class)
         .hasMessageContaining("vector");
+  }
+
+  @Test
+  void metadataMakesANewColumnAVector() {
+    Dataset<Row> source = SPARK.sql("SELECT 1 id, array(1F, 2F) vector");
+    Metadata size = Metadata.fromJson("{\"arrow.fixed-size-list.size\": 2}");
+
+    assertThatThrownBy(() -> table().insert().execute(source.withMetadata("id", size)))
+        .isInstanceOf(InvalidInputException.class)
+        .hasMessageContainingAll("'id'", "on an array");
+    table().insert().execute(source.withMetadata("vector", size));
+
+    assertThat(values()).isEqualTo(Map.of(1, List.of(1f, 2f)));
+    try (LanceTable created = LanceTable.open(uri())) {
+      assertThat(created.schema().findField("vector").getType())
+          .isEqualTo(new ArrowType.FixedSizeList(2));
+    }
   }
 
   @Test
