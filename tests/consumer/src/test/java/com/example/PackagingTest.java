@@ -49,7 +49,7 @@ class PackagingTest {
     ".jar, META-INF/LICENSE",
     ".jar, META-INF/THIRD-PARTY-NOTICES.txt",
     "-sources.jar, io/lancemerge/LanceTable.java",
-    "-javadoc.jar, io/lancemerge/LanceTable.html"
+    "-javadoc.jar, io.lancemerge/io/lancemerge/LanceTable.html"
   })
   void installedJarsHoldTheirFiles(String suffix, String entry) throws IOException {
     try (JarFile file = new JarFile(jar.toString().replaceFirst("\\.jar$", suffix))) {
