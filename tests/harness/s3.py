@@ -98,7 +98,9 @@ def _server(folder: Path) -> Iterator[str]:
     log = folder / "server.log"
     with (
         log.open("w") as output,
-        subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output) as process,
+        subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=output, stderr=output
+        ) as process,
     ):
         try:
             endpoint = f"http://{_LOOPBACK}:{ports['s3.port']}"

@@ -3,7 +3,6 @@
 import random
 import subprocess
 import threading
-import time
 from collections import Counter
 from contextlib import suppress
 
@@ -22,39 +21,42 @@ def _noisy(count: int, value: int) -> pa.Table:
 
 
 def kills(setting: Setting) -> Figures:
-    size, rounds = 100_000, setting.size(6, 100)
+    """Each JVM merges once, which shows that the last kill did no harm, and dies in its next."""
+    size, rounds = 40_000, setting.size(4, 100)
     uri = setting.create(_noisy(size, 0))
     spills = setting.folder / "spills"
     spills.mkdir()
     source = Source("ONE_SHOT", [write_arrow(setting.folder / "kills.arrow", _noisy(size, 1))])
-    calls: list[Call] = [*ADD, {"memoryLimit": 8 << 20}, {"tempDirectory": spills}]
+    calls: list[Call] = [*ADD, {"memoryLimit": 4 << 20}, {"tempDirectory": spills}]
     moments = random.Random(0)
     outcomes: Counter[str] = Counter()
     total = 0
-    for _ in range(rounds):
+    # Every other kill aims at the commit, which is short. The windows, in seconds, adapt to the
+    # machine: they grow until some kills come too late.
+    windows = {False: 0.1, True: 0.005}
+    for turn in range(rounds):
+        in_commit = turn % 2 == 1
         with Java() as java:
             table = java.table(uri)
-            table.call("version")
-            start = time.monotonic()
             assert table.merge(source, calls)["bytesSpilled"] > 0
             total += 1
-            killer = threading.Timer(
-                moments.uniform(0, time.monotonic() - start), java.process.kill
-            )
-            killer.start()
+            delay = moments.uniform(0, windows[in_commit])
+            killer = threading.Timer(delay, java.process.kill)
+            if not in_commit:
+                killer.start()
             returned = False
             with suppress(EOFError, BrokenPipeError):
-                returned = bool(table.merge(source, calls))
+                table.merge(source, calls, before_commit=killer.start if in_commit else None)
+                returned = True
             killer.join()
+        windows[in_commit] *= 0.7 if returned else 1.05
         rows = setting.read(uri)
         committed = rows["v"][0].as_py() == total + 1
         total += committed
         assert committed or not returned, "a merge that returned was lost"
         assert rows == _noisy(size, total), "the table is neither the old version nor the new"
         assert not list(spills.iterdir()), "a temp file was left"
-        outcomes[
-            "after the return" if returned else "new version" if committed else "old version"
-        ] += 1
+        outcomes["too late" if returned else "new version" if committed else "old version"] += 1
     return {"kills": rounds, **outcomes}
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from statistics import mean
+from statistics import mean, median
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,9 @@ def _add_to_counters(setting: Setting, key_type: pa.DataType, *, indexed: bool) 
     processes = 4 if setting.storage or (indexed and not setting.full) else 8
     merges = setting.size(5, 25 if setting.storage else 50)
 
+    attempts: list[int] = []
+    seconds: list[float] = []
+
     def rows(ids: list[int], value: int) -> pa.Table:
         return counters(pa.array(ids).cast(key_type), value)
 
@@ -30,18 +33,20 @@ def _add_to_counters(setting: Setting, key_type: pa.DataType, *, indexed: bool) 
         """Two old counters, one that all writers start in this turn, and a private one."""
         return [0, 1 + (writer + turn) % 9, 1000 + turn, 10_000 * (writer + 1) + turn]
 
-    def write(writer: int, table: Table) -> list[int]:
-        results = (table.merge(rows(keys(writer, t), writer + 1), ADD) for t in range(merges))
-        return [result["numAttempts"] for result in results]
+    def write(writer: int, table: Table) -> None:
+        for turn in range(merges):
+            start = time.monotonic()
+            attempts.append(table.merge(rows(keys(writer, turn), writer + 1), ADD)["numAttempts"])
+            seconds.append(time.monotonic() - start)
 
     uri = setting.create(rows(list(range(1000)), 0))
     if indexed:
         setting.open(uri).create_scalar_index("id", "BTREE")
     with (
         setting.writers(uri, processes) as tables,
-        repeating(lambda: setting.compact(uri), pause=0.2) as compactions,
+        repeating(lambda: setting.compact(uri), pause=0.05) as compactions,
     ):
-        attempts = [count for counts in together(tables, write) for count in counts]
+        together(tables, write)
 
     sums = Counter(dict.fromkeys(range(1000), 0))
     for writer in range(processes):
@@ -54,7 +59,9 @@ def _add_to_counters(setting: Setting, key_type: pa.DataType, *, indexed: bool) 
         "merges": len(attempts),
         "mean attempts": round(mean(attempts), 1),
         "most attempts": max(attempts),
-        "compactions": sum(compactions.result()),
+        "median seconds": round(median(seconds), 2),
+        "most seconds": round(max(seconds), 1),
+        "compactions": _committed(compactions.result()),
     }
 
 
@@ -87,17 +94,24 @@ def _all_merge(tables: list[Table], rows: pa.Table, calls: list[Call]) -> list[d
 
 
 def long_merge(setting: Setting) -> Figures:
-    """Small merges keep changing one row, which shares a fragment with rows of the long ones."""
+    """Small merges add rows, and change others that share a fragment with the long merges' rows."""
     size = setting.size(400_000, 4_000_000)
     fragment = size // 4
     uri = setting.create(counters(np.arange(size), 0), max_rows_per_file=fragment)
-    changed = np.arange(1, size)
+    changed = np.arange(0, size, 2)
+    untouched = iter(range(1, size, 2))
+    added: list[int] = []
+
+    def small_merge() -> None:
+        added.append(next(untouched))
+        small.merge(counters([added[-1], size + added[-1]], 1), ADD)
+
     source = Source("ONE_SHOT", [write_arrow(setting.folder / "long.arrow", counters(changed, 1))])
-    figures: Figures = {"rows": size}
+    figures: Figures = {"table rows": size, "source rows": len(changed)}
     with (
         setting.writers(uri, 2) as (large, small),
-        repeating(lambda: small.merge(counters([0], 1), ADD), pause=0.02) as merges,
-        repeating(lambda: setting.compact(uri, target_rows_per_fragment=1000), 0.5) as compactions,
+        repeating(small_merge, pause=0.02) as merges,
+        repeating(lambda: setting.compact(uri, target_rows_per_fragment=1000), 0.1) as compactions,
     ):
         for name, calls in (("upsert", UPSERT), ("SET", ADD)):
             start = time.monotonic()
@@ -105,6 +119,13 @@ def long_merge(setting: Setting) -> Figures:
             figures[f"{name} attempts"] = result["numAttempts"]
             figures[f"{name} seconds"] = round(time.monotonic() - start, 1)
     small_merges = len(merges.result())
-    expected = pa.concat_tables([counters([0], small_merges), counters(changed, 2)])
+    values = np.zeros(size, np.int64)
+    values[changed], values[added] = 2, 1
+    old_rows = pa.table({"id": np.arange(size), "v": values})
+    expected = pa.concat_tables([old_rows, counters(size + np.array(added), 1)])
     assert setting.read(uri) == expected, "a change was lost"
-    return figures | {"small merges": small_merges, "compactions": sum(compactions.result())}
+    return figures | {"small merges": small_merges, "compactions": _committed(compactions.result())}
+
+
+def _committed(compactions: list[bool]) -> str:
+    return f"{sum(compactions)} of {len(compactions)} tries"
