@@ -167,7 +167,7 @@ final class RandomMerges {
 
   private void addExecutionOptions(Map<String, Object> options) {
     maybe(options, 60, "parallelism", 1, 2, 3, 8);
-    maybe(options, 40, "memoryLimit", 1 << 20, 1 << 20, 4 << 20);
+    maybe(options, 60, "memoryLimit", 1 << 20, 1 << 20, 1 << 20, 4 << 20);
     maybe(options, 60, "writeMode", "AUTO", "REWRITE_ROWS", "REWRITE_COLUMNS");
     maybe(options, 10, "useIndex", false);
   }

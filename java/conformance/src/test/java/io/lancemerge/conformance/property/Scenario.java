@@ -38,7 +38,7 @@ final class Scenario {
   Scenario(long seed, Path folder, Sources sources, Map<String, Long> tally) {
     this.dice = new Dice(seed);
     this.scale =
-        dice.percent(90) ? dice.pick(List.of(4, 12, 40)) : dice.percent(92) ? 2500 : 40_000;
+        dice.percent(90) ? dice.pick(List.of(4, 12, 40)) : dice.percent(70) ? 1500 : 20_000;
     this.rows = new RandomRows(dice, scale);
     this.merges = new RandomMerges(dice, rows);
     this.sources = sources;
