@@ -39,12 +39,16 @@ public final class DuckDb implements AutoCloseable {
     }
   }
 
-  /** Runs a query for one number. */
-  public long count(String sql) throws SQLException {
+  /** Runs a query for one row of numbers. */
+  public long[] numbers(String sql) throws SQLException {
     try (Statement statement = connection.createStatement();
         ResultSet result = statement.executeQuery(sql)) {
       result.next();
-      return result.getLong(1);
+      long[] numbers = new long[result.getMetaData().getColumnCount()];
+      for (int i = 0; i < numbers.length; i++) {
+        numbers[i] = result.getLong(i + 1);
+      }
+      return numbers;
     }
   }
 

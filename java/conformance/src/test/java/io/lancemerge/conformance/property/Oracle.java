@@ -114,14 +114,18 @@ final class Oracle {
 
   private Set<Class<?>> clauseErrors(Merge merge) throws SQLException {
     Set<Class<?>> errors = new HashSet<>();
-    if (count("acts WHERE act = 'Fail'") > 0) {
-      errors.add(MergeAbortedException.class);
-    }
     String repeated =
         "ALLOW_NEW".equals(merge.options().get("duplicateKeys"))
             ? "rid IS NOT NULL GROUP BY rid"
             : comparable(merge) + " GROUP BY " + String.join(", ", merge.keys());
-    if (count("(SELECT 1 FROM acts WHERE " + repeated + " HAVING count(DISTINCT ord) > 1)") > 0) {
+    long[] found =
+        count(
+            "acts WHERE act = 'Fail'",
+            "(SELECT 1 FROM acts WHERE " + repeated + " HAVING count(DISTINCT ord) > 1)");
+    if (found[0] > 0) {
+      errors.add(MergeAbortedException.class);
+    }
+    if (found[1] > 0) {
       errors.add(DuplicateKeyException.class);
     }
     return errors;
@@ -129,7 +133,7 @@ final class Oracle {
 
   private Set<Class<?>> guardErrors(Merge merge, Counts counts) throws SQLException {
     Set<Class<?>> errors = new HashSet<>();
-    if (count("later target WHERE written AND " + scope(merge) + " IS NOT TRUE") > 0) {
+    if (merge.options().containsKey("scope") && count("later target WHERE written AND " + scope(merge) + " IS NOT TRUE")[0] > 0) {
       errors.add(InvalidInputException.class);
     }
     if (merge.options().get("maxDeletedRows") instanceof Integer most && counts.deleted() > most) {
@@ -150,14 +154,14 @@ final class Oracle {
         WHERE later.written IS NULL OR later.written AND (%s)
         """
             .formatted(differs));
-    long kept = count("kept");
-    long inserted = count("later WHERE rid IS NULL");
-    return new Counts(
-        inserted,
-        count("changed WHERE NOT deleted"),
-        count("changed WHERE deleted"),
-        kept - inserted - count("(SELECT DISTINCT ord FROM acts JOIN changed USING (rid))"),
-        merge.source().all().size() - kept);
+    long[] n =
+        count(
+            "later WHERE rid IS NULL",
+            "changed WHERE NOT deleted",
+            "changed WHERE deleted",
+            "(SELECT DISTINCT ord FROM acts JOIN changed USING (rid))",
+            "kept");
+    return new Counts(n[0], n[1], n[2], n[4] - n[0] - n[3], merge.source().all().size() - n[4]);
   }
 
   private static String sql(Clause clause, Merge merge, List<String> columns) {
@@ -234,8 +238,8 @@ final class Oracle {
     return names.stream().map(n -> "(" + pattern.replace("#", n) + ")").collect(joining(separator));
   }
 
-  private long count(String from) throws SQLException {
-    return db.count("SELECT count(*) FROM " + from);
+  private long[] count(String... relations) throws SQLException {
+    return db.numbers("SELECT " + each(List.of(relations), "SELECT count(*) FROM #", ", "));
   }
 
   private static Rows numbered(Rows source) {

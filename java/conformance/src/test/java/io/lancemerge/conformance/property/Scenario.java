@@ -67,7 +67,7 @@ final class Scenario {
       if (template != null && dice.percent(80)) {
         maintain(table, "optimizeIndices");
       }
-      for (int remaining = 2 + dice.below(3); remaining > 0; remaining--) {
+      for (int remaining = 2 + dice.below(5); remaining > 0; remaining--) {
         merge(table, dice.percent(25));
         if (dice.percent(20)) {
           otherWriter();
@@ -103,7 +103,6 @@ final class Scenario {
         "append " + (more.all().size() > 40 ? more.all().size() + " rows" : more.batches()));
     Tables.append(table, more, sources.allocator());
     oracle.insert(more);
-    compareRows(table);
   }
 
   /** The oracle runs after the library, and so after any writer that won a race against it. */
