@@ -14,6 +14,9 @@ def test_the_junit_tests_pass(spark):
         command.append(f"--add-opens=java.base/{package}=ALL-UNNAMED")
     command += ["org.junit.platform.console.ConsoleLauncher", "execute", "--fail-if-no-tests"]
     command += ["--select-package=io.lancemerge.spark", "--details=summary", "--disable-banner"]
+    if spark.version.startswith("3."):
+        # The case reader needs a newer Arrow, and the examples are compiled for Spark 4's streams.
+        command.append("--exclude-classname=.*(Cases|Examples)Test")
 
     done = subprocess.run(
         command,

@@ -17,9 +17,10 @@ import java.util.concurrent.CancellationException;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeoutException;
+import java.util.regex.Pattern;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.spark.SparkContext;
-import org.apache.spark.SparkThrowable;
+import org.apache.spark.SparkException;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -47,6 +48,9 @@ final class Driver implements Cluster {
    * tasks end.
    */
   private static final long GRACE_MILLIS = 1000;
+
+  /** Spark 3.5 has only the message to show that a job was cancelled. */
+  private static final Pattern CANCELLED = Pattern.compile("(\\[\\w+] )?Job \\d+ cancelled");
 
   private final Job job;
   private final SparkContext spark;
@@ -191,14 +195,13 @@ final class Driver implements Cluster {
   }
 
   /** Finds the engine's exception inside Spark's. Anything else is a failure of the source. */
-  @SuppressWarnings("deprecation") // Spark 3.5 has no getCondition.
   private static LanceMergeException explain(Throwable thrown) {
     for (Throwable link : ExceptionUtils.getThrowables(thrown)) {
       if (link instanceof LanceMergeException) {
         return (LanceMergeException) link;
       }
-      if (link instanceof SparkThrowable
-          && "SPARK_JOB_CANCELLED".equals(((SparkThrowable) link).getErrorClass())) {
+      if (link instanceof SparkException
+          && CANCELLED.matcher(String.valueOf(link.getMessage())).lookingAt()) {
         return new MergeAbortedException("The Spark job was cancelled", thrown);
       }
     }
