@@ -52,6 +52,21 @@ class CancellationTest extends TableFixture {
   }
 
   @Test
+  void readerThatEndsEarlyOnAnInterruptCommitsNoPartialSource() {
+    TestReader givesUp =
+        reader(
+            (root, index) -> {
+              if (index == 1) {
+                Thread.currentThread().interrupt();
+              }
+              fill(root, 3, 30);
+              return index == 0;
+            });
+
+    assertInterrupted(() -> table.insert().execute(givesUp));
+  }
+
+  @Test
   void interruptStopsAnEndlessInsertAndRemovesItsFiles() {
     TestReader endless =
         reader(

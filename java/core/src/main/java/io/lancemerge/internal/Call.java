@@ -242,7 +242,6 @@ public final class Call {
       } catch (Throwable e) {
         stop(Failures.aborted("its listener threw " + e, e));
       }
-      noticeInterrupt(null);
     }
     reply(event, Json.object("reply", "proceed"));
   }
@@ -257,6 +256,10 @@ public final class Call {
 
   /** Answers an event. A late answer from a reader's own thread is dropped. */
   void reply(Message event, Map<String, Object> reply) {
+    if (Thread.currentThread() == caller) {
+      // The reply may be the last one that the engine needs in order to commit.
+      noticeInterrupt(null);
+    }
     reply.put("id", event.number("id"));
     whileRunning(() -> Native.reply(handle, Json.encode(reply)));
   }
