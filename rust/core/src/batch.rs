@@ -81,7 +81,7 @@ pub(crate) fn batch_bytes(batch: &RecordBatch) -> usize {
 
 /// An array in buffers of its own, if it would otherwise keep much larger ones alive.
 pub(crate) fn detached(array: &ArrayRef) -> ArrayRef {
-    if array.get_buffer_memory_size() <= 2 * array_bytes(array) + 4096 {
+    if array.get_buffer_memory_size() <= array_bytes(array) / 4 * 5 + 4096 {
         return Arc::clone(array);
     }
     let data = array.to_data();

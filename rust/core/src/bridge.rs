@@ -3,7 +3,7 @@
 pub use crate::merge::MergeSpec;
 pub use crate::merge::cluster::{Cluster, ClusterJob, Part, Pin, Round, RoundOutcome};
 pub use crate::options::WriteOptions;
-pub use crate::source::StreamSupplier;
+pub use crate::source::{StreamSupplier, relaxed};
 use crate::{InsertBuilder, MergeInsertBuilder, Table};
 
 /// A merge from its whole description.

@@ -14,6 +14,8 @@ use arrow::buffer::Buffer;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
+use arrow::util::bit_util::get_bit;
+use lance_merge::bridge::relaxed;
 use lance_merge::{Error, ErrorKind, Result};
 use serde::Deserialize;
 
@@ -102,35 +104,6 @@ pub(crate) fn import_schema(fields: &[SchemaAddress]) -> Result<SchemaRef> {
     )))
 }
 
-/// Arrow Java does not enforce nullability, so a field's own word on it is not kept. The engine
-/// checks the final rows against the table.
-pub(crate) fn relaxed(field: &Field, nullable: bool) -> FieldRef {
-    Arc::new(
-        field
-            .clone()
-            .with_data_type(relaxed_type(field.data_type()))
-            .with_nullable(nullable),
-    )
-}
-
-fn relaxed_type(kind: &DataType) -> DataType {
-    match kind {
-        DataType::List(item) => DataType::List(relaxed(item, true)),
-        DataType::LargeList(item) => DataType::LargeList(relaxed(item, true)),
-        DataType::ListView(item) => DataType::ListView(relaxed(item, true)),
-        DataType::LargeListView(item) => DataType::LargeListView(relaxed(item, true)),
-        DataType::FixedSizeList(item, size) => DataType::FixedSizeList(relaxed(item, true), *size),
-        DataType::Struct(children) => {
-            DataType::Struct(children.iter().map(|child| relaxed(child, true)).collect())
-        }
-        DataType::Map(entries, sorted) => DataType::Map(relaxed(entries, false), *sorted),
-        DataType::Dictionary(keys, values) => {
-            DataType::Dictionary(keys.clone(), Box::new(relaxed_type(values)))
-        }
-        other => other.clone(),
-    }
-}
-
 impl ExportedBatch {
     pub(crate) fn import(&self, ownership: &Ownership) -> Result<RecordBatch> {
         let (mut fields, mut columns) = (Vec::new(), Vec::new());
@@ -198,6 +171,16 @@ fn import_array(
         buffers.push(buffer(first + buffers.len(), bytes)?);
     }
     if layout.variadic {
+        // Arrow Java leaves whatever was there in the view of a NULL.
+        if let Some(nulls) = &nulls {
+            let mut views = buffers[0].to_vec();
+            for (slot, view) in views.chunks_exact_mut(16).enumerate() {
+                if !get_bit(nulls, slot) {
+                    view.fill(0);
+                }
+            }
+            buffers[0] = views.into();
+        }
         // The data buffers of a view are followed by one that holds their sizes.
         let count = array
             .num_buffers()

@@ -20,6 +20,8 @@ static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
         .max(2);
     Builder::new_multi_thread()
         .worker_threads(threads)
+        // File I/O. The engine's decoders take up to two for each core.
+        .max_blocking_threads(4 * threads)
         .thread_name("lance-merge")
         .thread_stack_size(STACK_BYTES)
         .enable_all()

@@ -7,14 +7,14 @@ use async_trait::async_trait;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::{StreamExt, TryStreamExt, stream};
-use lance_merge::bridge::StreamSupplier;
+use lance_merge::bridge::{StreamSupplier, relaxed};
 use lance_merge::{Error, ErrorKind, Result, Source};
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::calls::{Answer, Caller};
 use crate::export::decode_schema;
-use crate::import::{ExportedBatch, Loan, Ownership, relaxed};
+use crate::import::{ExportedBatch, Loan, Ownership};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -9,7 +9,7 @@ use lance_arrow::json::{JsonValues, is_json_field};
 
 use super::lists::Lists;
 use super::names::bind;
-use super::scalar::{Strictness, can_cast, cast_exactly, is_bytes, is_text, parse_json};
+use super::scalar::{ANY_ZONE, Strictness, can_cast, cast_exactly, is_bytes, is_text, parse_json};
 use super::types::{children, list_item, type_name, unpacked};
 use crate::batch::show;
 use crate::error::{Error, Result, error};
@@ -54,6 +54,9 @@ impl Conversion {
             _ if is_json_field(from) && is_text(target) => Step::PrintJson(from.clone()),
             _ if is_json_field(to) != is_json_field(from) => Step::Impossible,
             _ if source == target => Step::Same,
+            (_, DataType::Timestamp(..)) if from.metadata().contains_key(ANY_ZONE) => {
+                Step::Cast(Strictness::Expression)
+            }
             (DataType::Struct(given), DataType::Struct(wanted)) => {
                 let bound = bind(wanted, given)
                     .map_err(|error| error.during(format!("in column '{path}'")))?;

@@ -8,7 +8,7 @@ use lance_arrow::json::arrow_json_to_lance_json;
 use lance_core::is_system_column;
 
 use super::names::{bind, suggestion};
-use super::types::{children, list_item, unpacked, working_field};
+use super::types::{check_storable, children, list_item, unpacked, working_field};
 use crate::error::{Result, bail};
 use crate::options::Extras;
 
@@ -88,6 +88,7 @@ fn additions(
         {
             bail!(InvalidInput, "the source has two columns named '{name}'");
         } else {
+            check_storable(&working_field(field))?;
             added.push(Arc::new(without_ids(arrow_json_to_lance_json(
                 &working_field(field),
             ))));
@@ -128,8 +129,8 @@ fn nested_additions(
 
 /// A field that came from another Lance table must not bring its id or key role along.
 fn without_ids(mut field: Field) -> Field {
-    field
-        .metadata_mut()
-        .retain(|key, _| key != "lance:field_id" && !key.starts_with("lance-schema:"));
+    field.metadata_mut().retain(|key, _| {
+        key != "lance:field_id" && key != super::ANY_ZONE && !key.starts_with("lance-schema:")
+    });
     field
 }

@@ -15,9 +15,11 @@ use arrow::datatypes::{FieldRef, Fields, Schema, SchemaRef};
 use lance::Dataset;
 
 pub(crate) use self::conform::{Conversion, visible_child};
-pub(crate) use self::scalar::{Strictness, canonical};
+pub(crate) use self::scalar::{ANY_ZONE, Strictness, canonical};
 pub(crate) use self::stored::to_stored;
-pub(crate) use self::types::{check_depth, is_json, type_name, working_field};
+pub(crate) use self::types::{
+    check_depth, check_storable, children, is_json, type_name, working_field,
+};
 use crate::batch::{unnamed_schema, with_schema};
 use crate::error::Result;
 use crate::options::Extras;

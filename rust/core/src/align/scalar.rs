@@ -11,6 +11,9 @@ use lance_arrow::json::encode_json;
 use crate::batch::detached;
 use crate::error::Result;
 
+/// Marks, in its metadata, a UTC timestamp column whose source does not say whether it has a zone.
+pub(crate) const ANY_ZONE: &str = "lance-merge:any-zone";
+
 /// How far a cast may go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Strictness {

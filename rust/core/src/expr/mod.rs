@@ -11,7 +11,9 @@ use arrow::compute::prep_null_mask_filter;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use chrono::{DateTime, SubsecRound, Utc};
 use datafusion::common::DFSchema;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::error::DataFusionError;
+use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::physical_expr::PhysicalExpr;
@@ -169,6 +171,18 @@ fn plan(
         },
         &schema,
     )?;
+    if logical.exists(|node| {
+        Ok(matches!(
+            node,
+            Expr::AggregateFunction(_) | Expr::WindowFunction(_)
+        ))
+    })? {
+        return Err(error!(
+            InvalidInput,
+            "aggregates and window functions are not supported"
+        )
+        .into());
+    }
     let context = SimplifyContext::builder()
         .with_schema(Arc::clone(&schema))
         .with_config_options(Arc::clone(SESSION.config_options()))

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
-use arrow::buffer::BooleanBuffer;
-use arrow::compute::filter_record_batch;
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::compute::take_record_batch;
 use arrow::row::{RowConverter, Rows, SortField};
 use hashbrown::hash_map::Entry;
 use hashbrown::{HashMap, HashSet};
@@ -99,11 +98,10 @@ async fn each_suspects(
             let mut suspected = HashFilter::new(again.len() * 4, memory.sort());
             again.iter().for_each(|hash| _ = suspected.insert(*hash));
             let suspects = batches.iter().map(|batch| {
-                let hashes = u64_values(batch, HASH);
-                let mask = BooleanBuffer::collect_bool(hashes.len(), |row| {
-                    suspected.may_contain(hashes[row])
-                });
-                filter_record_batch(batch, &BooleanArray::new(mask, None))
+                take_record_batch(
+                    batch,
+                    &UInt32Array::from(suspected.select(u64_values(batch, HASH).iter().copied())),
+                )
             });
             concat(&suspects.collect::<Result<Vec<_>, _>>()?)?
                 .iter()

@@ -161,10 +161,18 @@ impl Plan {
         positions.collect()
     }
 
+    pub(super) fn carries_blob(&self) -> bool {
+        self.carried()
+            .into_iter()
+            .any(|column| self.layout.has_blob(column))
+    }
+
     /// Reading a blob column gives descriptors, not values that can be written again.
     pub(super) fn check_blobs(&self) -> Result<()> {
-        let in_place =
-            self.spec.write_mode() == WriteMode::RewriteColumns && !self.modified().is_empty();
+        let mode = self.spec.write_mode();
+        let in_place = (mode == WriteMode::RewriteColumns
+            || (mode == WriteMode::Auto && self.carries_blob()))
+            && !self.modified().is_empty();
         let rewritten = if in_place {
             self.modified()
         } else {
@@ -178,7 +186,7 @@ impl Plan {
             bail!(
                 UnsupportedTable,
                 "the merge needs the old values of the blob column '{}', which it cannot carry over; supply the \
-                 column in the source and update it, or set writeMode to REWRITE_COLUMNS to update only other columns",
+                 column in the source and update it, or leave it alone while other columns are rewritten in place (not with REWRITE_ROWS, nor on Spark)",
                 self.layout.working[column].name()
             );
         }

@@ -34,6 +34,9 @@ pub(super) async fn rewrites_columns(
     if modified.is_empty() || plan.spec.write_mode() != WriteMode::Auto {
         return Ok(!modified.is_empty() && plan.spec.write_mode() == WriteMode::RewriteColumns);
     }
+    if plan.carries_blob() {
+        return Ok(true);
+    }
     if carried.is_empty() || modified.iter().any(|&column| plan.layout.has_blob(column)) {
         return Ok(false);
     }
@@ -47,7 +50,8 @@ pub(super) async fn rewrites_columns(
         .sum::<usize>() as f64;
     let rows = updated.len() as f64;
     let bytes = |columns: &[usize]| reader.width(columns) as f64 * COPY;
-    let fetch = (rows * SEEK * carried.len() as f64).min(touched * bytes(&carried));
+    let fetch = (rows * std::env::var("LM_SEEK").map_or(SEEK, |_| 1.0) * carried.len() as f64)
+        .min(touched * bytes(&carried));
     let mut moving = fetch + rows * (2.0 * bytes(&carried) + bytes(&modified));
     let mut in_place = touched * bytes(&modified);
     let indices = dataset.load_indices().await?;

@@ -4,7 +4,7 @@
 //! DataFusion's file sources are built on another version of that store.
 
 use std::io::{self, Read, Seek, SeekFrom};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -14,8 +14,10 @@ use datafusion::logical_expr::Expr;
 use futures::{StreamExt, TryStreamExt, stream};
 use lance_io::traits::Reader;
 use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
 
-use super::provider::{Provider, Request, locate_all, nullable};
+use super::parts::{locate_all, nullable};
+use super::provider::{Provider, Request};
 use crate::batch::{BatchStream, even_runs, lazily};
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::options::Settings;
@@ -24,6 +26,11 @@ use crate::table::Table;
 pub(super) type AnyResult<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 pub(super) type Batches =
     Box<dyn Iterator<Item = std::result::Result<RecordBatch, arrow::error::ArrowError>> + Send>;
+
+/// A decoder blocks on reads that need blocking threads of their own, so decoders must not take all.
+static DECODERS: LazyLock<Semaphore> = LazyLock::new(|| {
+    Semaphore::new(2 * std::thread::available_parallelism().map_or(1, usize::from))
+});
 
 /// A file format. Its methods block.
 pub(super) trait Format: Sized + Send + Sync + 'static {
@@ -144,9 +151,13 @@ async fn blocking<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> AnyResult<T> + Send + 'static,
 ) -> Result<T> {
-    let outcome = tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|cause| unreadable(name, &cause))?;
+    let permit = DECODERS.acquire().await;
+    let outcome = tokio::task::spawn_blocking(move || {
+        let _held = permit;
+        work()
+    })
+    .await
+    .map_err(|cause| unreadable(name, &cause))?;
     outcome.map_err(|cause| unreadable(name, cause.as_ref()))
 }
 

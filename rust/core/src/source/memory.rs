@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use datafusion::datasource::MemTable;
 
-use super::provider::{nullable, same_columns};
+use super::parts::{nullable, same_columns};
 use crate::batch::{batch_bytes, even_runs, split};
 use crate::error::Result;
 use crate::write::{SMALL_BYTES, SMALL_ROWS};

@@ -6,6 +6,7 @@ mod lance_table;
 mod memory;
 mod one_shot;
 mod parquet;
+mod parts;
 mod provider;
 mod rescannable;
 mod spilling;
@@ -22,6 +23,7 @@ use datafusion::physical_plan::ExecutionPlanProperties;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 
+pub use self::parts::relaxed;
 pub use self::rescannable::StreamSupplier;
 pub use self::spilling::SpillingTableProvider;
 use self::{arrow_files::ArrowFormat, parquet::ParquetFormat, provider::Provider};
@@ -343,6 +345,6 @@ fn source_error(cause: DataFusionError) -> Error {
 /// Holds a stream to the schema that its source declared.
 fn checked(stream: SendableRecordBatchStream, schema: SchemaRef) -> BatchStream {
     stream
-        .map(move |batch| provider::same_columns(batch.map_err(source_error)?, &schema))
+        .map(move |batch| parts::same_columns(batch.map_err(source_error)?, &schema))
         .boxed()
 }

@@ -3,20 +3,23 @@
 use std::io::BufReader;
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef, TimeUnit};
 use bytes::Bytes;
 use datafusion::catalog::Session;
 use datafusion::common::DFSchema;
-use datafusion::datasource::physical_plan::parquet::{ParquetFileMetrics, build_row_filter};
+use datafusion::datasource::physical_plan::parquet::{
+    Int96Coercer, ParquetFileMetrics, build_row_filter,
+};
 use datafusion::logical_expr::Expr;
 use datafusion::parquet::arrow::ProjectionMask;
 use datafusion::parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
 use datafusion::parquet::errors::Result as ParquetResult;
 use datafusion::parquet::file::reader::{ChunkReader, Length};
 
 use super::files::{AnyResult, Batches, Format, SourceFile};
+use crate::align::ANY_ZONE;
 use crate::exec::SESSION;
 
 const MAX_BATCH_ROWS: usize = 16 * 1024;
@@ -33,7 +36,7 @@ impl Format for ParquetFormat {
 
     fn inspect(file: SourceFile) -> AnyResult<Self> {
         Ok(Self {
-            footer: ArrowReaderMetadata::load(&file, Default::default())?,
+            footer: with_wide_int96(ArrowReaderMetadata::load(&file, Default::default())?)?,
             file,
         })
     }
@@ -89,6 +92,36 @@ impl Format for ParquetFormat {
         }
         Ok(Box::new(builder.build()?))
     }
+}
+
+/// Spark's default timestamps would wrap around as nanoseconds, from the year 2262 on.
+fn with_wide_int96(footer: ArrowReaderMetadata) -> ParquetResult<ArrowReaderMetadata> {
+    let coercer = Int96Coercer::new(
+        footer.parquet_schema(),
+        footer.schema(),
+        &TimeUnit::Microsecond,
+    );
+    let Some(wide) = coercer.with_timezone(Some("UTC".into())).coerce() else {
+        return Ok(footer);
+    };
+    let fields = wide
+        .fields()
+        .iter()
+        .zip(footer.schema().fields())
+        .map(|(wide, given)| {
+            let mut field = wide.as_ref().clone();
+            if field.data_type() != given.data_type() && field.data_type().is_temporal() {
+                field
+                    .metadata_mut()
+                    .insert(ANY_ZONE.to_string(), String::new());
+            }
+            field
+        });
+    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+    ArrowReaderMetadata::try_new(
+        Arc::clone(footer.metadata()),
+        ArrowReaderOptions::new().with_schema(schema),
+    )
 }
 
 impl Length for SourceFile {

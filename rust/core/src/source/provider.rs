@@ -3,8 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Statistics;
@@ -15,8 +14,7 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::batch::{BatchStream, with_schema};
-use crate::error::{Result, bail};
+use crate::batch::BatchStream;
 use crate::exec::{LeafExec, statistics};
 
 /// What one scan asks of a partition.
@@ -137,53 +135,4 @@ fn limited(input: BatchStream, limit: usize) -> BatchStream {
         }))
     });
     batches.boxed()
-}
-
-/// Where each of the `wanted` columns lies in `given`, which must have them with the same types.
-pub(super) fn locate(given: &Schema, wanted: &Schema) -> Result<Vec<usize>> {
-    let columns = wanted.fields().iter().enumerate().map(|(position, field)| {
-        let in_place = given.fields().get(position).filter(|found| found.name() == field.name());
-        let Some((position, found)) = in_place.map(|found| (position, found)).or_else(|| given.fields().find(field.name())) else {
-            bail!(InvalidInput, "the source's parts have different schemas: one lacks the column '{}'", field.name());
-        };
-        if found.data_type() != field.data_type() {
-            bail!(
-                InvalidInput,
-                "the source's parts have different schemas: column '{}' is {} in one and {} in another",
-                field.name(),
-                field.data_type(),
-                found.data_type()
-            );
-        }
-        Ok(position)
-    });
-    columns.collect()
-}
-
-/// As [`locate`], where `given` must have no other columns.
-pub(super) fn locate_all(given: &Schema, wanted: &Schema) -> Result<Vec<usize>> {
-    locate(wanted, given)?;
-    locate(given, wanted)
-}
-
-/// A batch that has exactly the columns of `schema`, in any order, put into that schema.
-pub(super) fn same_columns(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-    if batch.schema_ref().fields() == schema.fields() {
-        return Ok(batch);
-    }
-    let columns = batch.project(&locate_all(batch.schema_ref(), schema)?)?;
-    with_schema(
-        nullable(schema),
-        columns.columns().to_vec(),
-        batch.num_rows(),
-    )
-}
-
-/// Parts of a source may disagree on which columns are nullable.
-pub(super) fn nullable(schema: &Schema) -> SchemaRef {
-    let fields = schema
-        .fields()
-        .iter()
-        .map(|field| field.as_ref().clone().with_nullable(true));
-    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }

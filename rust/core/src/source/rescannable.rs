@@ -9,7 +9,8 @@ use datafusion::execution::SendableRecordBatchStream;
 use futures::StreamExt;
 
 use super::checked;
-use super::provider::{Provider, locate, locate_all, nullable};
+use super::parts::{locate, locate_all, nullable};
+use super::provider::Provider;
 use crate::batch::lazily;
 use crate::call::lock;
 use crate::error::Result;

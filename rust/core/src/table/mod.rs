@@ -24,7 +24,7 @@ use object_store::path::Path;
 
 pub(crate) use self::addresses::{Addresses, address, fragment_of};
 pub(crate) use self::read::{TableReader, fragment_bytes};
-use crate::align::{Layout, check_depth, names};
+use crate::align::{Layout, check_depth, check_storable, names, working_field};
 use crate::call::lock;
 use crate::commit::{Publisher, marker};
 use crate::error::{Error, ErrorKind, Result, bail, error};
@@ -198,6 +198,10 @@ impl Table {
         if schema.fields().is_empty() {
             bail!(InvalidInput, "a table needs at least one column");
         }
+        schema
+            .fields()
+            .iter()
+            .try_for_each(|field| check_storable(&working_field(field)))?;
         let location = Location::new(uri, options).await?;
         let publisher = Publisher {
             version: Some(1),

@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, MutableArrayData, RecordBatch, make_array};
 use futures::{StreamExt, TryStreamExt, stream};
 use lance_table::format::{DataFile, Fragment};
 use roaring::RoaringBitmap;
 
 use super::InputFailure;
-use crate::batch::{BatchStream, Cursor, gather, u64_values, unnamed};
+use crate::batch::{BatchStream, Cursor, u64_values, unnamed};
 use crate::call::Call;
 use crate::error::{Result, error};
 use crate::table::{TableReader, address};
@@ -122,15 +122,28 @@ fn patch(old: BatchStream, updates: Cursor, start: u64, batch_bytes: usize) -> B
         let addresses = u64_values(&new, 0);
         let done = addresses.last().map(|last| (last - start) as usize + 1);
         let done = done.ok_or_else(|| error!(Internal, "an empty batch of updates"))?;
-        let mut picks: Vec<_> = (0..done).map(|row| (0, row)).collect();
-        for (row, address) in addresses.iter().enumerate() {
-            picks[(address - start) as usize] = (1, row);
-        }
+        let columns = batch
+            .columns()
+            .iter()
+            .zip(&new.columns()[1..])
+            .map(|(old, new)| splice(old, new, addresses, start));
+        let spliced = unnamed(columns.collect(), done)?;
         let rest = (done < rows).then(|| batch.slice(done, rows - done));
-        Ok(Some((
-            gather(&[batch, values(&new)?], &picks)?,
-            (old, rest, updates, start + done as u64),
-        )))
+        Ok(Some((spliced, (old, rest, updates, start + done as u64))))
     });
     batches.boxed()
+}
+
+/// The rows of `old` up to the last of `addresses`, with `new` in those places.
+fn splice(old: &ArrayRef, new: &ArrayRef, addresses: &[u64], start: u64) -> ArrayRef {
+    let (old, new) = (old.to_data(), new.to_data());
+    let mut spliced = MutableArrayData::new(vec![&old, &new], false, old.len());
+    let (mut old_row, mut new_row) = (0, 0);
+    for run in addresses.chunk_by(|a, b| a + 1 == *b) {
+        let first = (run[0] - start) as usize;
+        spliced.extend(0, old_row, first);
+        spliced.extend(1, new_row, new_row + run.len());
+        (old_row, new_row) = (first + run.len(), new_row + run.len());
+    }
+    make_array(spliced.freeze())
 }

@@ -13,7 +13,7 @@ pub(crate) use self::columns::{ColumnPatch, rewrite_columns};
 pub(crate) use self::files::{NewFiles, local_path, sync_paths};
 pub(crate) use self::rows::{RowWriter, SMALL_BYTES, SMALL_ROWS, Written};
 use crate::align::to_stored;
-use crate::batch::BatchStream;
+use crate::batch::{BatchStream, detached};
 use crate::call::{Call, lock};
 use crate::error::{Error, Result};
 
@@ -33,7 +33,9 @@ impl InputFailure {
                     let Some(batch) = call.unless_stopped(input.try_next()).await? else {
                         return Ok(None);
                     };
-                    Ok(Some((to_stored(batch.columns(), &schema)?, (call, input))))
+                    // Lance ends a page by the size of its arrays' buffers, and a slice has its parent's.
+                    let columns: Vec<_> = batch.columns().iter().map(detached).collect();
+                    Ok(Some((to_stored(&columns, &schema)?, (call, input))))
                 }
             },
         );

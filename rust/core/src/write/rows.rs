@@ -192,7 +192,10 @@ impl RowWriter {
             mode: WriteMode::Append,
             max_rows_per_file: call.settings.max_rows_per_file,
             file_writer_options: Some(FileWriterOptions {
-                data_cache_bytes: Some(buffered as u64),
+                data_cache_bytes: Some(std::env::var("LM_PAGE").map_or(buffered as u64, |v| {
+                    v.parse::<u64>().unwrap_or(8) * columns as u64 * 1048576
+                })),
+                keep_original_array: Some(true),
                 ..Default::default()
             }),
             ..Default::default()

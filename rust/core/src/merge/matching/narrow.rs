@@ -139,8 +139,10 @@ pub(super) async fn pieces(
         rest.extend(fragments.iter().map(|fragment| (fragment, None)));
     }
     if let Some(index) = KeyIndex::choose(plan, layout, keys.rows()).await? {
+        // A table that is merged into again gains more from summaries, which outlive the index's coverage.
         let covered = rest
             .iter()
+            .filter(|(_, summarize)| summarize.is_none() || plan.spec.tuning().index == Some(true))
             .map(|(fragment, _)| fragment.id as u32)
             .collect::<RoaringBitmap>()
             & &index.fragments;

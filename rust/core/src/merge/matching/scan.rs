@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch, UInt32Array};
+use arrow::array::{BooleanArray, RecordBatch, UInt32Array};
 use arrow::compute::{filter_record_batch, take_arrays};
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -114,16 +114,11 @@ impl TargetScan {
         let rows = batch.num_rows();
         self.call.rows_scanned.add(rows);
         let keys = canonical_columns(batch, &(0..batch.num_columns()).collect::<Vec<_>>());
-        let hashes = hash(&keys, rows)?;
         if let Some((_, all)) = &mut position.summary {
-            all.extend_from_slice(&hashes);
+            all.extend(hash(&keys, rows)?);
         }
-        let mut kept: Vec<u32> = match &self.filter {
-            Some(filter) => (0..)
-                .zip(&hashes)
-                .filter(|(_, hash)| filter.may_contain(**hash))
-                .map(|(row, _)| row)
-                .collect(),
+        let mut kept = match &self.filter {
+            Some(filter) => filter.select_keys(&keys, rows)?,
             None => (0..rows as u32).collect(),
         };
         let fragment = position.piece.fragment;
@@ -142,13 +137,16 @@ impl TargetScan {
         if kept.is_empty() {
             return Ok(None);
         }
-        let mut columns: Vec<ArrayRef> = [vec![u64_column(hashes)], keys].concat();
         let count = kept.len();
-        if count < rows {
-            columns = take_arrays(&columns, &UInt32Array::from(kept), None)?;
-        }
-        columns.insert(ROW, addresses);
-        let keys = unnamed(columns, count)?;
+        let keys = if count < rows {
+            take_arrays(&keys, &UInt32Array::from(kept), None)?
+        } else {
+            keys
+        };
+        let keys = unnamed(
+            [vec![u64_column(hash(&keys, count)?), addresses], keys].concat(),
+            count,
+        )?;
         Ok(Some(
             match in_scope(&self.plan, &self.reader, u64_values(&keys, ROW)).await? {
                 Some(inside) => filter_record_batch(&keys, &inside)?,
