@@ -90,19 +90,25 @@ pub(crate) fn detached(array: &ArrayRef) -> ArrayRef {
     make_array(copy.freeze())
 }
 
-/// Slices a batch into pieces of at most `bytes` and [`BATCH_ROWS`], or of one row.
-pub(crate) fn split(batch: RecordBatch, bytes: usize) -> Vec<RecordBatch> {
+/// Slices a batch into pieces of at most `bytes` and `most_rows`, or of one row.
+fn split(batch: RecordBatch, bytes: usize, most_rows: usize) -> Vec<RecordBatch> {
     let rows = batch.num_rows();
     let pieces = batch_bytes(&batch)
         .div_ceil(bytes.max(1))
-        .max(rows.div_ceil(BATCH_ROWS))
+        .max(rows.div_ceil(most_rows))
         .min(rows);
     if pieces <= 1 {
         return if rows == 0 { vec![] } else { vec![batch] };
     }
     let edge = |piece: usize| (rows as u128 * piece as u128 / pieces as u128) as usize;
     (0..pieces)
-        .flat_map(|i| split(batch.slice(edge(i), edge(i + 1) - edge(i)), bytes))
+        .flat_map(|i| {
+            split(
+                batch.slice(edge(i), edge(i + 1) - edge(i)),
+                bytes,
+                most_rows,
+            )
+        })
         .collect()
 }
 
@@ -210,10 +216,10 @@ pub(crate) fn stream_of(batches: Vec<RecordBatch>) -> BatchStream {
     stream::iter(batches).map(Ok).boxed()
 }
 
-/// Cuts batches that are over `bytes`, and drops empty ones.
-pub(crate) fn capped(input: BatchStream, bytes: usize) -> BatchStream {
+/// Cuts batches that are over `bytes` or `rows`, and drops empty ones.
+pub(crate) fn capped(input: BatchStream, bytes: usize, rows: usize) -> BatchStream {
     input
-        .map_ok(move |batch| stream_of(split(batch, bytes)))
+        .map_ok(move |batch| stream_of(split(batch, bytes, rows)))
         .try_flatten()
         .boxed()
 }

@@ -88,7 +88,8 @@ pub(crate) async fn run<J: Job>(call: &Call, table: &Table, mut job: J) -> Resul
         if let Some(result) = race.already_applied(&base)? {
             return Ok(result);
         }
-        let started = Instant::now();
+        // Writers in other processes know nothing of a turn on an object store.
+        let (started, remote) = (Instant::now(), base.object_store(None).await?.is_cloud());
         let attempt = call.unless_stopped(job.attempt(&base)).await;
         let work = started.elapsed();
         match race.unless_gone(&base, attempt).await? {
@@ -102,9 +103,14 @@ pub(crate) async fn run<J: Job>(call: &Call, table: &Table, mut job: J) -> Resul
         job.check_replayable()?;
         race.check_timeout(race.first_loss)?;
         call.files.remove_all().await;
-        if call.races_lost.get() < LOSSES_BEFORE_KEEPING_TURN && work < LONG_ATTEMPT {
+        if remote || (call.races_lost.get() < LOSSES_BEFORE_KEEPING_TURN && work < LONG_ATTEMPT) {
             race.turn = None;
-            race.back_off().await?;
+            race.back_off(if remote {
+                started.elapsed()
+            } else {
+                Duration::ZERO
+            })
+            .await?;
         }
     }
 }
@@ -136,6 +142,7 @@ impl Race<'_> {
         // Repairs have a clock of their own, so that a long second attempt still gets them.
         let mut repairing_since = None;
         while self.needs_commit(&draft, &base) {
+            let started = Instant::now();
             if !std::mem::take(&mut stale) {
                 let published = draft
                     .changes
@@ -152,7 +159,7 @@ impl Race<'_> {
             }
             // A call that loses again in its turn has rivals that take no turns.
             if repairing_since.is_some() {
-                self.back_off().await?;
+                self.back_off(started.elapsed()).await?;
             }
             let later = call.unless_stopped(table.latest_writable()).await?;
             let counted = self.lost();
@@ -249,10 +256,14 @@ impl Race<'_> {
         Ok(())
     }
 
-    /// Waits for a random time, whose bound doubles with each loss.
-    async fn back_off(&self) -> Result<()> {
-        let longest = 2_000u64 << self.call.races_lost.get().min(8);
-        let pause = tokio::time::sleep(Duration::from_micros(rand::random_range(0..longest)));
+    /// Waits for a random time. Its bound starts at the time that was just `lost`, which is how long
+    /// a rival is open to a race, and doubles with each loss, up to a part of the timeout.
+    async fn back_off(&self, lost: Duration) -> Result<()> {
+        let doubled = lost.max(Duration::from_millis(2)) * (1 << self.call.races_lost.get().min(8));
+        let longest = doubled
+            .min(self.call.settings.retry_timeout / 6)
+            .min(Duration::from_secs(10));
+        let pause = tokio::time::sleep(longest.mul_f64(rand::random()));
         self.call
             .unless_stopped(futures::FutureExt::map(pause, Ok))
             .await

@@ -196,7 +196,12 @@ impl Decider {
             .updated()
             .into_iter()
             .map(|column| rows.old(column));
-        let columns = std::iter::once(Ok(u64_column(rows.addresses().to_vec()))).chain(columns);
+        let columns = rows
+            .addresses
+            .clone()
+            .map(|addresses| Ok(u64_column(addresses)))
+            .into_iter()
+            .chain(columns);
         unnamed(columns.collect::<Result<_>>()?, rows.len()).map(Some)
     }
 

@@ -19,7 +19,7 @@ use crate::write::{ColumnPatch, rewrite_columns};
 
 /// Rough costs in nanoseconds: of copying a byte in bulk, and of seeking one value of a column.
 const COPY: f64 = 2.0;
-const SEEK: f64 = 4_000.0;
+const SEEK: f64 = 10_000.0;
 
 /// What it counts to lose an index's coverage of the rows, against keeping it.
 const INDEX_PENALTY: f64 = 4.0;
@@ -50,8 +50,7 @@ pub(super) async fn rewrites_columns(
         .sum::<usize>() as f64;
     let rows = updated.len() as f64;
     let bytes = |columns: &[usize]| reader.width(columns) as f64 * COPY;
-    let fetch = (rows * std::env::var("LM_SEEK").map_or(SEEK, |_| 1.0) * carried.len() as f64)
-        .min(touched * bytes(&carried));
+    let fetch = (rows * SEEK * carried.len() as f64).min(touched * bytes(&carried));
     let mut moving = fetch + rows * (2.0 * bytes(&carried) + bytes(&modified));
     let mut in_place = touched * bytes(&modified);
     let indices = dataset.load_indices().await?;

@@ -7,12 +7,9 @@ use arrow::datatypes::Schema;
 use datafusion::datasource::MemTable;
 
 use super::parts::{nullable, same_columns};
-use crate::batch::{batch_bytes, even_runs, split};
+use crate::batch::batch_bytes;
 use crate::error::Result;
 use crate::write::{SMALL_BYTES, SMALL_ROWS};
-
-/// Partitions come out even to within one piece in this many.
-const PIECES_PER_PARTITION: usize = 16;
 
 pub(super) fn table(batches: Vec<RecordBatch>, lanes: usize) -> Result<MemTable> {
     let schema = batches.first().map_or_else(
@@ -22,18 +19,25 @@ pub(super) fn table(batches: Vec<RecordBatch>, lanes: usize) -> Result<MemTable>
     let bytes: usize = batches.iter().map(batch_bytes).sum();
     let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
     let partitions = (rows / SMALL_ROWS).max(bytes / SMALL_BYTES).clamp(1, lanes);
-    let piece_bytes = if partitions == 1 {
-        usize::MAX
-    } else {
-        bytes / partitions / PIECES_PER_PARTITION
-    };
-    let mut pieces = Vec::new();
+    let share = bytes.div_ceil(partitions).max(1);
+    let (mut partitions, mut before) = (vec![Vec::new(); partitions], 0);
     for batch in batches {
-        pieces.extend(split(same_columns(batch, &schema)?, piece_bytes));
-    }
-    let mut partitions = even_runs(pieces, partitions, batch_bytes);
-    if partitions.is_empty() {
-        partitions.push(vec![]);
+        let mut rest = same_columns(batch, &schema)?;
+        // A batch is cut only where a partition ends.
+        while rest.num_rows() > 0 {
+            let (partition, left) = ((before / share).min(partitions.len() - 1), rest.num_rows());
+            let room = ((partition + 1) * share).saturating_sub(before) as f64
+                / batch_bytes(&rest).max(1) as f64;
+            let rows = if partition + 1 == partitions.len() {
+                left
+            } else {
+                ((room * left as f64).ceil() as usize).clamp(1, left)
+            };
+            let piece = rest.slice(0, rows);
+            before += batch_bytes(&piece);
+            partitions[partition].push(piece);
+            rest = rest.slice(rows, left - rows);
+        }
     }
     Ok(MemTable::try_new(schema, partitions)?)
 }

@@ -28,7 +28,9 @@ pub use self::rescannable::StreamSupplier;
 pub use self::spilling::SpillingTableProvider;
 use self::{arrow_files::ArrowFormat, parquet::ParquetFormat, provider::Provider};
 use crate::align::{Aligner, check_depth};
-use crate::batch::{BatchStream, capped, coalesced, detached, even_runs, lazily, with_schema};
+use crate::batch::{
+    BATCH_ROWS, BatchStream, capped, coalesced, detached, even_runs, lazily, with_schema,
+};
 use crate::call::Call;
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::exec::SESSION;
@@ -275,6 +277,12 @@ impl Input {
         } else {
             vec![]
         };
+        // A batch that is only passed on costs nothing, and a slice of it would be copied to be written.
+        let scale = if resident && borrowed.iter().all(|shared| *shared) {
+            4
+        } else {
+            1
+        };
         let lanes = even_runs(partitions, call.settings.parallelism, |_| 1)
             .into_iter()
             .map(|run| {
@@ -290,24 +298,26 @@ impl Input {
                     })
                 });
                 let aligner = Arc::clone(aligner);
-                let aligned = capped(batches.boxed(), cap).and_then(move |batch| {
-                    let aligned = aligner.align(&batch).and_then(|batch| {
-                        if detaches {
-                            with_schema(
-                                batch.schema(),
-                                batch.columns().iter().map(detached).collect(),
-                                batch.num_rows(),
-                            )
-                        } else {
-                            Ok(batch)
+                let aligned = capped(batches.boxed(), cap * scale, BATCH_ROWS * scale).and_then(
+                    move |batch| {
+                        let aligned = aligner.align(&batch).and_then(|batch| {
+                            if detaches {
+                                with_schema(
+                                    batch.schema(),
+                                    batch.columns().iter().map(detached).collect(),
+                                    batch.num_rows(),
+                                )
+                            } else {
+                                Ok(batch)
+                            }
+                        });
+                        async move {
+                            // A source in memory never waits, so this is where a cancel gets its chance.
+                            tokio::task::yield_now().await;
+                            aligned
                         }
-                    });
-                    async move {
-                        // A source in memory never waits, so this is where a cancel gets its chance.
-                        tokio::task::yield_now().await;
-                        aligned
-                    }
-                });
+                    },
+                );
                 let borrowed = borrowed.clone();
                 let aligned = if resident {
                     aligned.boxed()

@@ -3,6 +3,8 @@
 //! DataFusion's sort yields one stream, once. The stages here read their rows from several lanes,
 //! more than once, and by ranges that another input dictates.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -11,7 +13,7 @@ use arrow::compute::filter_record_batch;
 use futures::{StreamExt, stream};
 
 use super::{Extent, SpillFile, SpillSpace};
-use crate::batch::{BatchStream, batch_bytes, gather, rows_within, u64_values};
+use crate::batch::{BatchStream, batch_bytes, gather, rows_within, stream_of, u64_values};
 use crate::call::lock;
 use crate::error::Result;
 
@@ -127,31 +129,98 @@ fn pick(batches: &[RecordBatch], entries: &[Entry]) -> Result<RecordBatch> {
     gather(batches, &picks)
 }
 
-/// Batches in memory, sorted when first read in order.
+/// Puts sorted batches in order as slices, unless they interleave too finely for that to pay.
+/// Pairs and updates mostly arrive so, since the table is scanned in order.
+fn slices_in_order(batches: &[RecordBatch]) -> Option<Vec<RecordBatch>> {
+    const ROWS_PER_SLICE: usize = 512;
+    let keys: Vec<_> = batches.iter().map(|batch| u64_values(batch, 0)).collect();
+    if !keys.iter().all(|keys| keys.is_sorted()) {
+        return None;
+    }
+    let most = keys.iter().map(|keys| keys.len()).sum::<usize>() / ROWS_PER_SLICE;
+    let head =
+        |batch: usize, row: usize| keys[batch].get(row).map(|key| Reverse((*key, batch, row)));
+    let mut heads: BinaryHeap<_> = (0..batches.len())
+        .filter_map(|batch| head(batch, 0))
+        .collect();
+    let mut slices = Vec::new();
+    while let Some(Reverse((_, batch, start))) = heads.pop() {
+        let next = heads.peek().map_or(u64::MAX, |Reverse(next)| next.0);
+        let end = keys[batch].partition_point(|key| *key <= next);
+        slices.push(batches[batch].slice(start, end - start));
+        heads.extend(head(batch, end));
+        if slices.len() > most {
+            return None;
+        }
+    }
+    Some(slices)
+}
+
+enum Order {
+    Slices(Vec<RecordBatch>),
+    Entries(Vec<Entry>),
+}
+
+/// Batches in memory, put in order when first read so.
 struct Run {
     batches: Vec<RecordBatch>,
-    order: OnceLock<Vec<Entry>>,
+    order: OnceLock<Order>,
 }
 
 impl Run {
-    fn order(&self) -> &[Entry] {
-        self.order.get_or_init(|| sort(&self.batches))
+    fn order(&self) -> &Order {
+        self.order.get_or_init(|| {
+            slices_in_order(&self.batches)
+                .map_or_else(|| Order::Entries(sort(&self.batches)), Order::Slices)
+        })
+    }
+
+    fn key_at(&self, mut rank: usize) -> Option<u64> {
+        match self.order() {
+            Order::Entries(entries) => entries.get(rank).map(|entry| entry.key),
+            Order::Slices(slices) => slices.iter().find_map(|slice| {
+                let key = u64_values(slice, 0).get(rank).copied();
+                rank = rank.saturating_sub(slice.num_rows());
+                key
+            }),
+        }
     }
 
     fn stream(self: Arc<Self>, keys: &RangeInclusive<u64>, batch_bytes: usize) -> BatchStream {
-        let start = self
-            .order()
-            .partition_point(|entry| entry.key < *keys.start());
-        let end = self
-            .order()
-            .partition_point(|entry| entry.key <= *keys.end());
+        let entries = match self.order() {
+            Order::Slices(slices) => {
+                return stream_of(
+                    slices
+                        .iter()
+                        .filter_map(|slice| within(slice, keys))
+                        .collect(),
+                );
+            }
+            Order::Entries(entries) => entries,
+        };
+        let start = entries.partition_point(|entry| entry.key < *keys.start());
+        let end = entries.partition_point(|entry| entry.key <= *keys.end());
         let rows = rows_within(&self.batches, batch_bytes);
-        let starts = (start..end).step_by(rows);
-        stream::iter(
-            starts.map(move |at| pick(&self.batches, &self.order()[at..end.min(at + rows)])),
-        )
-        .boxed()
+        let batches = (start..end)
+            .step_by(rows)
+            .filter_map(move |at| match self.order() {
+                Order::Entries(entries) => {
+                    Some(pick(&self.batches, &entries[at..end.min(at + rows)]))
+                }
+                Order::Slices(_) => None,
+            });
+        stream::iter(batches).boxed()
     }
+}
+
+/// The rows of a sorted batch that lie within `keys`, if there are any.
+fn within(batch: &RecordBatch, keys: &RangeInclusive<u64>) -> Option<RecordBatch> {
+    let sorted = u64_values(batch, 0);
+    let (start, end) = (
+        sorted.partition_point(|key| key < keys.start()),
+        sorted.partition_point(|key| key <= keys.end()),
+    );
+    (start < end).then(|| batch.slice(start, end - start))
 }
 
 /// The rows of a [`Sorter`]: either all in memory or all on disk.
@@ -205,11 +274,7 @@ impl Sorted {
         }
         for piece in &self.pieces {
             if piece.keys.start() <= keys.end() && piece.keys.end() >= keys.start() {
-                let batch = self.file.read(piece.extent)?;
-                let sorted = u64_values(&batch, 0);
-                let start = sorted.partition_point(|key| key < keys.start());
-                let end = sorted.partition_point(|key| key <= keys.end());
-                batches.extend((start < end).then(|| batch.slice(start, end - start)));
+                batches.extend(within(&self.file.read(piece.extent)?, keys));
             }
         }
         Ok(batches)
@@ -242,13 +307,9 @@ impl Sorted {
             let total: usize = self.pieces.iter().map(|piece| piece.extent.bytes).sum();
             return self.ranges(Self::ALL, total / parts + 1);
         }
-        let order = self.held.order();
+        let rows: usize = self.held.batches.iter().map(RecordBatch::num_rows).sum();
         let mut starts = vec![0];
-        starts.extend(
-            (1..parts)
-                .filter_map(|part| order.get(order.len() * part / parts))
-                .map(|e| e.key),
-        );
+        starts.extend((1..parts).filter_map(|part| self.held.key_at(rows * part / parts)));
         starts.dedup();
         let ends = starts.iter().skip(1).map(|next| next - 1).chain([u64::MAX]);
         starts
@@ -270,12 +331,20 @@ mod tests {
     #[tokio::test]
     async fn every_row_comes_back_once_and_in_order() -> Result<()> {
         let mut random = rand::rngs::StdRng::seed_from_u64(7);
-        for (budget, distinct) in [(1 << 30, 50), (20_000, 50), (20_000, u64::MAX), (20_000, 1)] {
+        for (budget, distinct) in [
+            (1 << 30, 10),
+            (1 << 30, 5_000),
+            (20_000, 50),
+            (20_000, u64::MAX),
+            (20_000, 1),
+        ] {
             let sorter = Sorter::new(&SpillSpace::new(std::env::temp_dir()), budget);
             let mut expected: Vec<u64> = (0..30_000)
                 .map(|_| random.random_range(0..distinct))
                 .collect();
-            for keys in expected.chunks(700) {
+            // With few distinct keys, sorted batches interleave coarsely and are served as slices.
+            expected.chunks_mut(7_500).for_each(<[u64]>::sort_unstable);
+            for keys in expected.chunks(1_500) {
                 sorter.push(unnamed(vec![u64_column(keys.to_vec())], keys.len())?)?;
             }
             let sorted = sorter.finish(4096)?;

@@ -23,6 +23,9 @@ use crate::options::Memory;
 /// How many fragments one fetch reads at a time.
 const FRAGMENTS_AT_ONCE: usize = 8;
 
+/// Local reads are so quick that more would only take memory.
+const LOCAL_READ_AHEAD: usize = 4 << 20;
+
 /// The size of a fragment's data files, as far as the manifest records it.
 pub(crate) fn fragment_bytes(fragment: &Fragment) -> usize {
     fragment
@@ -73,6 +76,10 @@ impl TableReader {
             stored_width,
             seen_widths,
         })
+    }
+
+    pub(crate) fn is_remote(&self) -> bool {
+        self.layout.dataset.uri().starts_with("s3:")
     }
 
     /// The position that stands for the row id in a list of columns.
@@ -144,12 +151,17 @@ impl TableReader {
         stored.sort_unstable();
         stored.dedup();
         let store = self.layout.dataset.object_store(None).await?;
+        let read_ahead = self.memory.file().min(if store.is_local() {
+            LOCAL_READ_AHEAD
+        } else {
+            usize::MAX
+        });
         let config = FragReadConfig::default()
             .with_ignore_deletions(true)
             .with_row_id(columns.contains(&self.row_id()))
             .with_scan_scheduler(ScanScheduler::new(
                 store,
-                SchedulerConfig::new(self.memory.file() as u64),
+                SchedulerConfig::new(read_ahead as u64),
             ));
         let reader = self
             .fragment(fragment)?

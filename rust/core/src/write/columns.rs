@@ -8,10 +8,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use lance_table::format::{DataFile, Fragment};
 use roaring::RoaringBitmap;
 
-use super::InputFailure;
-use crate::batch::{BatchStream, Cursor, u64_values, unnamed};
+use super::data::write_data;
+use crate::batch::{BATCH_ROWS, BatchStream, Cursor, capped, u64_values, unnamed};
 use crate::call::Call;
-use crate::error::{Result, error};
+use crate::error::{Result, bail, error};
 use crate::table::{TableReader, address};
 
 /// The id that Lance gives a field whose values have moved to another file.
@@ -81,19 +81,16 @@ pub(crate) async fn rewrite_columns(
             call.settings.memory.batch(),
         )
     };
-    let failure = InputFailure::default();
-    let stored = failure.watch(&call, patched, Arc::new(layout.stored.project(&columns)?));
-    let stored = stored.map_err(|error| lance::Error::external(Box::new(error)));
-    let file = failure
-        .explain(
-            fragment
-                .write_columns(stored, &layout.project(&columns))
-                .await,
-        )?
-        .1;
-    call.files
-        .add_data(&layout.dataset, vec![&file], sync)
-        .await?;
+    let written = write_data(&call, layout, &columns, patched, None, sync).await?;
+    let file = match written.as_slice() {
+        [whole] if whole.physical_rows == Some(rows as usize) && whole.files.len() == 1 => {
+            whole.files[0].clone()
+        }
+        _ => bail!(
+            Internal,
+            "a rewritten column does not have the rows of its fragment"
+        ),
+    };
     call.rows_written.add(offsets.len() as usize);
     Ok(ColumnPatch { file, offsets })
 }
@@ -104,7 +101,7 @@ fn values(updates: &RecordBatch) -> Result<RecordBatch> {
 
 /// Replaces the updated rows of `old`, whose first row is at the address `start`.
 fn patch(old: BatchStream, updates: Cursor, start: u64, batch_bytes: usize) -> BatchStream {
-    let old = crate::batch::capped(old, batch_bytes);
+    let old = capped(old, batch_bytes, BATCH_ROWS);
     let state = (old, None::<RecordBatch>, updates, start);
     let batches = stream::try_unfold(state, |(mut old, rest, mut updates, start)| async move {
         let batch = match rest {

@@ -7,18 +7,15 @@ use futures::channel::mpsc;
 use futures::future::try_join_all;
 use futures::stream::FuturesOrdered;
 use futures::{StreamExt, TryStreamExt, stream};
-use lance::dataset::write::write_fragments_internal;
-use lance::dataset::{WriteMode, WriteParams};
-use lance_file::writer::FileWriterOptions;
+
 use lance_table::format::{Fragment, RowIdMeta};
 use lance_table::rowids::{RowIdSequence, write_row_ids};
 
-use super::InputFailure;
+use super::data::write_data;
 use crate::align::{Layout, to_stored};
 use crate::batch::{BatchStream, array_bytes, batch_bytes, stream_of, u64_values, unnamed};
 use crate::call::{Call, lock};
 use crate::error::Result;
-use crate::exec::to_datafusion;
 
 /// A lane with fewer rows and bytes than this shares a file with its neighbours.
 pub(crate) const SMALL_ROWS: usize = 64 * 1024;
@@ -183,45 +180,16 @@ impl RowWriter {
                 lock(&collected).extend_from_slice(u64_values(batch, batch.num_columns() - 1));
             }
         });
-        let failure = InputFailure::default();
-        let stored = failure.watch(call, input.boxed(), Arc::clone(&layout.stored));
-        // Lance's own page buffer is 8 MiB for each column.
-        let columns = layout.dataset.schema().fields_pre_order().count();
-        let buffered = (call.settings.memory.file() * 2).clamp(columns << 16, columns << 23);
-        let params = WriteParams {
-            mode: WriteMode::Append,
-            max_rows_per_file: call.settings.max_rows_per_file,
-            file_writer_options: Some(FileWriterOptions {
-                data_cache_bytes: Some(std::env::var("LM_PAGE").map_or(buffered as u64, |v| {
-                    v.parse::<u64>().unwrap_or(8) * columns as u64 * 1048576
-                })),
-                keep_original_array: Some(true),
-                ..Default::default()
-            }),
-            ..Default::default()
-        };
-        let (dataset, root) = (&layout.dataset, layout.dataset.branch_location().path);
-        let written = write_fragments_internal(
-            dataset.manifest.data_storage_format.lance_file_format(),
-            Some(dataset),
-            dataset.object_store(None).await?,
-            &root,
-            dataset.schema().clone(),
-            to_datafusion(Arc::clone(&layout.stored), stored),
-            params,
-            None,
-        );
-        let (mut fragments, _) = failure.explain(written.await)?;
-        call.files
-            .add_data(
-                dataset,
-                fragments
-                    .iter()
-                    .flat_map(|fragment| &fragment.files)
-                    .collect(),
-                self.sync,
-            )
-            .await?;
+        let columns: Vec<_> = (0..layout.working.len()).collect();
+        let mut fragments = write_data(
+            call,
+            layout,
+            &columns,
+            input.boxed(),
+            Some(call.settings.max_rows_per_file),
+            self.sync,
+        )
+        .await?;
         if keeps_row_ids {
             let row_ids = lock(&row_ids);
             let mut rest = row_ids.as_slice();

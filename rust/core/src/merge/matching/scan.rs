@@ -15,8 +15,10 @@ use crate::merge::keys::{HashFilter, ROW, canonical_columns, hash};
 use crate::merge::plan::{Plan, target_columns};
 use crate::table::{Table, TableReader, address};
 
-/// Pieces that one lane reads at once, so that it does not idle while a read is under way.
-const PIECES_AT_ONCE: usize = 2;
+/// Pieces that one lane reads at once when it would otherwise mostly wait: on an object store, or
+/// for few rows. Large local pieces go one by one, which takes less memory.
+const PIECES_AT_ONCE: usize = 4;
+const FEW_ROWS: u64 = 16 * 1024;
 
 /// Yields batches of keys for the live rows in scope. Lanes take pieces from one queue.
 pub(in crate::merge) struct TargetScan {
@@ -50,10 +52,17 @@ impl TargetScan {
     pub(in crate::merge) fn lane(self: &Arc<Self>) -> BatchStream {
         let (queued, scan) = (Arc::clone(self), Arc::clone(self));
         let pieces = stream::iter(std::iter::from_fn(move || lock(&queued.queue).next()));
+        let all_small = lock(&self.queue)
+            .as_slice()
+            .iter()
+            .all(|piece| piece.rows() < FEW_ROWS);
+        let at_once = if all_small || self.reader.is_remote() {
+            PIECES_AT_ONCE
+        } else {
+            1
+        };
         pieces
-            .flat_map_unordered(PIECES_AT_ONCE, move |piece| {
-                lazily(Arc::clone(&scan).piece(piece))
-            })
+            .flat_map_unordered(at_once, move |piece| lazily(Arc::clone(&scan).piece(piece)))
             .boxed()
     }
 
