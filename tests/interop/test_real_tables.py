@@ -20,7 +20,7 @@ SCHEMA = pa.schema(
         "twice": pa.int64(),
     }
 )
-WATCHED = (3, 4, 5, 7, 201, 202, 410, 599, 600, 601)
+WATCHED = (3, 4, 5, 7, 201, 202, 211, 599, 600, 601)
 
 
 def rows(ids, edition):
@@ -44,8 +44,8 @@ def rows(ids, edition):
 
 def make_table(uri, **options):
     first = rows(range(600), 0).drop_columns("twice").add_column(1, "old", pa.repeat("x", 600))
-    # No merge rewrites the third fragment: Lance cannot optimize an index on a struct's child once
-    # that index has lost all its fragments.
+    # No merge rewrites size in every fragment: Lance cannot optimize an index on a struct's child
+    # once that index has lost all its fragments.
     dataset = lance.write_dataset(first, uri, max_rows_per_file=150, **options)
     dataset.delete("id % 7 = 0")
     dataset.drop_columns(["old"])
@@ -99,10 +99,10 @@ def test_queries_history_and_maintenance(java, uri, file_version, stable_row_ids
     table = java.table(uri)
     upsert = [*UPSERT, {"writeMode": mode}]
 
-    source = rows([3, 4, 5, 7, 201, 410, 600], 1)
-    table.merge(source, [{"whenMatchedDelete": "source.id IN (5, 410)"}, *upsert])
+    source = rows([3, 4, 5, 7, 201, 211, 600], 1)
+    table.merge(source, [{"whenMatchedDelete": "source.id IN (5, 211)"}, *upsert])
     apply(model, source)
-    del model[5], model[410]
+    del model[5], model[211]
     check(uri, model, 1)
 
     for edition, columns in ((2, ["price", "text"]), (3, ["vector", "shelf", "size"])):
@@ -116,7 +116,7 @@ def test_queries_history_and_maintenance(java, uri, file_version, stable_row_ids
     lance.dataset(uri).optimize.optimize_indices()
     check(uri, model, 3)
     lance.dataset(uri).optimize.compact_files()
-    source = rows([3, 4, 601], 4).drop_columns("price")
+    source = rows([3, 4, 601], 4).drop_columns(["price", "size"])
     table.merge(source, upsert)
     apply(model, source)
     check(uri, model, 4)
