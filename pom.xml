@@ -23,6 +23,7 @@
     <module>java/core</module>
     <module>java/examples</module>
     <module>java/conformance</module>
+    <module>java/spark</module>
     <module>benchmarks/runner</module>
   </modules>
 
