@@ -133,7 +133,8 @@ final class Oracle {
 
   private Set<Class<?>> guardErrors(Merge merge, Counts counts) throws SQLException {
     Set<Class<?>> errors = new HashSet<>();
-    if (merge.options().containsKey("scope") && count("later target WHERE written AND " + scope(merge) + " IS NOT TRUE")[0] > 0) {
+    if (merge.options().containsKey("scope")
+        && count("later target WHERE written AND " + scope(merge) + " IS NOT TRUE")[0] > 0) {
       errors.add(InvalidInputException.class);
     }
     if (merge.options().get("maxDeletedRows") instanceof Integer most && counts.deleted() > most) {
