@@ -20,7 +20,7 @@ SCHEMA = pa.schema(
         "twice": pa.int64(),
     }
 )
-WATCHED = (3, 4, 5, 7, 201, 202, 211, 599, 600, 601)
+WATCHED = (3, 4, 5, 7, 201, 202, 211, 599, 600)
 
 
 def rows(ids, edition):
@@ -116,7 +116,7 @@ def test_queries_history_and_maintenance(java, uri, file_version, stable_row_ids
     lance.dataset(uri).optimize.optimize_indices()
     check(uri, model, 3)
     lance.dataset(uri).optimize.compact_files()
-    source = rows([3, 4, 601], 4).drop_columns(["price", "size"])
+    source = rows([3, 4, 202], 4).drop_columns(["price", "size"])
     table.merge(source, upsert)
     apply(model, source)
     check(uri, model, 4)

@@ -71,7 +71,7 @@ final class Oracle {
         """
         CREATE OR REPLACE TABLE kept AS FROM given %s;
         CREATE OR REPLACE TABLE earlier AS
-          SELECT *, %s row_number() OVER () AS rid, false AS written FROM stored;
+          SELECT *, %s row_number() OVER () AS rid, [false] AS written FROM stored;
         CREATE OR REPLACE TABLE later AS FROM earlier;
         CREATE OR REPLACE TABLE acts AS FROM (
           SELECT source.*, target.rid,
@@ -134,7 +134,7 @@ final class Oracle {
   private Set<Class<?>> guardErrors(Merge merge, Counts counts) throws SQLException {
     Set<Class<?>> errors = new HashSet<>();
     if (merge.options().containsKey("scope")
-        && count("later target WHERE written AND " + scope(merge) + " IS NOT TRUE")[0] > 0) {
+        && count("later target WHERE written[1] AND " + scope(merge) + " IS NOT TRUE")[0] > 0) {
       errors.add(InvalidInputException.class);
     }
     if (merge.options().get("maxDeletedRows") instanceof Integer most && counts.deleted() > most) {
@@ -152,7 +152,7 @@ final class Oracle {
         """
         CREATE OR REPLACE TABLE changed AS
         SELECT rid, later.written IS NULL AS deleted FROM earlier LEFT JOIN later USING (rid)
-        WHERE later.written IS NULL OR later.written AND (%s)
+        WHERE later.written IS NULL OR later.written[1] AND (%s)
         """
             .formatted(differs));
     long[] n =
@@ -174,7 +174,8 @@ final class Oracle {
           .filter(columns::contains)
           .forEach(name -> values.put(name, "source." + name));
     }
-    values.put("written", "true");
+    // Setting a list makes DuckDB rewrite the row. In place, it would not store -0.0 over 0.0.
+    values.put("written", "[true]");
     String rows =
         switch (clause.group()) {
           case MATCHED -> "MATCHED";
