@@ -86,15 +86,16 @@ impl Call {
             Phase::Write,
             Phase::Commit,
         ];
+        let stop = cancel.child_token();
         let call = Arc::new(Self {
-            spill: SpillSpace::new(settings.temp_directory.clone()),
+            spill: SpillSpace::new(settings.temp_directory.clone(), stop.clone()),
             settings,
             files: NewFiles::default(),
             rows_read: Counter::default(),
             rows_written: Counter::default(),
             rows_scanned: Counter::default(),
             races_lost: Counter::default(),
-            stop: cancel.child_token(),
+            stop,
             tasks: TaskTracker::new(),
             listener,
             clock: Mutex::new(Clock {

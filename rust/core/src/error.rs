@@ -136,6 +136,12 @@ fn without_locations(message: &str) -> String {
 impl From<lance::Error> for Error {
     fn from(cause: lance::Error) -> Self {
         use lance::Error as Lance;
+        // Lance's wrapper leaves the error that it wraps out of the chain of sources.
+        if let Lance::External { source } = &cause
+            && !cause.is_commit_status_unknown()
+        {
+            return Self::caused_by(ErrorKind::Storage, source.as_ref());
+        }
         let kind = match &cause {
             Lance::InvalidInput { .. }
             | Lance::InvalidTableLocation { .. }

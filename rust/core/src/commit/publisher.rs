@@ -201,6 +201,27 @@ impl CommitHandler for Publisher {
             store.inner = Arc::new(LocalFileSystem::new().with_fsync(true));
         }
         self.attempted.store(true, Ordering::SeqCst);
+        // A remote request that failed may still land. Another one settles it: one of them wins.
+        if store.is_cloud() {
+            match self
+                .inner
+                .commit(
+                    manifest,
+                    indices.clone(),
+                    root,
+                    &store,
+                    writer,
+                    naming,
+                    transaction.clone(),
+                )
+                .await
+            {
+                Err(CommitError::OtherError(cause)) => {
+                    log::warn!("writing a manifest failed, and is tried again: {cause}")
+                }
+                outcome => return outcome,
+            }
+        }
         self.inner
             .commit(manifest, indices, root, &store, writer, naming, transaction)
             .await

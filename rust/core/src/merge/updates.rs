@@ -60,6 +60,20 @@ pub(super) async fn rewrites_columns(
             .iter()
             .any(|index| index.fields.iter().any(|field| ids.contains(field)))
     };
+    // Lance cannot optimize an index on a struct's child once it has lost all its fragments.
+    let top_level = |id: &i32| dataset.schema().fields.iter().any(|field| field.id == *id);
+    let children: Vec<_> = reader
+        .layout
+        .field_ids(&modified)
+        .into_iter()
+        .filter(|id| !top_level(id))
+        .collect();
+    if indices
+        .iter()
+        .any(|index| index.fields.iter().any(|field| children.contains(field)))
+    {
+        return Ok(false);
+    }
     // A rewritten column loses whole fragments from its indices, and a moved row leaves all others.
     if indexed(&modified) {
         in_place *= INDEX_PENALTY;

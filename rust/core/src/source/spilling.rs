@@ -38,7 +38,11 @@ impl SpillingTableProvider {
         memory_bytes: usize,
         folder: impl Into<PathBuf>,
     ) -> Self {
-        Self::in_space(stream, memory_bytes, &SpillSpace::new(folder.into()))
+        Self::in_space(
+            stream,
+            memory_bytes,
+            &SpillSpace::new(folder.into(), Default::default()),
+        )
     }
 
     pub(super) fn in_space(

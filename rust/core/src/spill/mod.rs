@@ -11,6 +11,7 @@ use arrow::array::RecordBatch;
 use arrow::buffer::{Buffer, MutableBuffer};
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
+use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::sorter::{Sorted, Sorter};
 use crate::call::{Counter, lock};
@@ -21,13 +22,16 @@ use crate::error::{Error, Result, error};
 pub(crate) struct SpillSpace {
     folder: Arc<PathBuf>,
     written: Arc<Counter>,
+    /// Writing a sorted run takes long and never waits, so each write looks for a cancel.
+    stop: CancellationToken,
 }
 
 impl SpillSpace {
-    pub(crate) fn new(folder: PathBuf) -> Self {
+    pub(crate) fn new(folder: PathBuf, stop: CancellationToken) -> Self {
         Self {
             folder: Arc::new(folder),
             written: Arc::default(),
+            stop,
         }
     }
 
@@ -64,6 +68,9 @@ pub(crate) struct SpillFile {
 
 impl SpillFile {
     pub(crate) fn write(&self, batch: &RecordBatch) -> Result<Extent> {
+        if self.space.stop.is_cancelled() {
+            return Err(Error::cancelled());
+        }
         let bytes = encode(batch)?;
         let offset = self.with_file(|file| {
             let offset = file.seek(SeekFrom::End(0))?;

@@ -338,7 +338,10 @@ mod tests {
             (20_000, u64::MAX),
             (20_000, 1),
         ] {
-            let sorter = Sorter::new(&SpillSpace::new(std::env::temp_dir()), budget);
+            let sorter = Sorter::new(
+                &SpillSpace::new(std::env::temp_dir(), Default::default()),
+                budget,
+            );
             let mut expected: Vec<u64> = (0..30_000)
                 .map(|_| random.random_range(0..distinct))
                 .collect();
