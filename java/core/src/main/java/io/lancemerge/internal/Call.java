@@ -34,7 +34,7 @@ public final class Call {
    * True while a call that may be waiting for this thread is running. It is inherited, because a
    * reader or listener may do its work on a thread that it starts.
    */
-  private static final InheritableThreadLocal<AtomicBoolean> ENCLOSING =
+  private static final InheritableThreadLocal<@Nullable AtomicBoolean> ENCLOSING =
       new InheritableThreadLocal<>();
 
   private final Thread caller = Thread.currentThread();
@@ -84,7 +84,7 @@ public final class Call {
    *     closed as after any other failure
    * @param reads false if the request only looks at the source's schema
    */
-  public static Message run(
+  static Message run(
       Supplier<Map<String, Object>> request,
       Source source,
       boolean reads,
@@ -214,9 +214,9 @@ public final class Call {
       reply.put("rowsScanned", Objects.requireNonNull(cluster).run(event, parts, discarded));
     } catch (LanceMergeException e) {
       sourceFailure.set(e.getCause());
-      reply.put(
-          "failure",
-          Json.object("kind", Failures.kindOf(e), "message", Json.lossy(e.getMessage())));
+      // The caller's own code may have made the exception, and given it no message.
+      String message = Objects.toString(e.getMessage(), e.toString());
+      reply.put("failure", Json.object("kind", Failures.kindOf(e), "message", Json.lossy(message)));
     } catch (Throwable e) {
       sourceFailure.set(e);
       reply.put(

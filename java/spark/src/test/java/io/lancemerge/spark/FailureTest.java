@@ -20,6 +20,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 
 /** Tasks run in this JVM, so they can count in static fields. */
 class FailureTest extends SparkFixture {
@@ -73,6 +74,21 @@ class FailureTest extends SparkFixture {
     assertThatThrownBy(() -> upsert().execute(range(0, 400, 4, "raise_error('no value')")))
         .isInstanceOf(SourceException.class)
         .hasMessageContaining("no value");
+    assertThat(files()).isEqualTo(before);
+  }
+
+  @Test
+  @Timeout(value = 60, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
+  void aFailureWithoutAMessageEndsTheCall() throws IOException {
+    FilterFunction<Row> fails =
+        row -> {
+          IOException cause = new IOException();
+          throw new SourceException(cause.getMessage(), cause);
+        };
+
+    assertThatThrownBy(() -> upsert().execute(range(0, 1, 1, "1").filter(fails)))
+        .isInstanceOf(SourceException.class)
+        .hasRootCauseInstanceOf(IOException.class);
     assertThat(files()).isEqualTo(before);
   }
 
