@@ -16,7 +16,12 @@ public final class Arguments {
 
   /** The exception for a problem that is found before the engine sees the input. */
   public static InvalidInputException invalid(String problem) {
-    return new InvalidInputException(problem + ". " + Failures.NOT_COMMITTED, null);
+    return invalid(problem, null);
+  }
+
+  /** As {@link #invalid(String)}, for a problem that another library reported. */
+  public static InvalidInputException invalid(String problem, @Nullable Throwable cause) {
+    return new InvalidInputException(problem + ". " + Failures.NOT_COMMITTED, cause);
   }
 
   /** Returns the argument if it is not null. */

@@ -1,6 +1,5 @@
 package io.lancemerge.internal;
 
-import io.lancemerge.InvalidInputException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -81,10 +80,7 @@ final class Exports implements AutoCloseable {
       fill.run();
     } catch (RuntimeException e) {
       struct.close();
-      throw new InvalidInputException(
-          ("Arrow cannot export column '" + field.getName() + "': " + e + ". ")
-              + Failures.NOT_COMMITTED,
-          e);
+      throw Arguments.invalid("Arrow cannot export column '" + field.getName() + "': " + e, e);
     }
     structs.add(struct);
   }
@@ -103,8 +99,7 @@ final class Exports implements AutoCloseable {
       struct.close();
     }
     structs.clear();
-    // After a failed export Arrow may hold a few bytes, and closing would throw over the real
-    // error.
+    // After a failed export Arrow may hold a few bytes, and closing would hide the real error.
     if (allocator != null && allocator.getAllocatedMemory() == 0) {
       allocator.close();
     }

@@ -15,13 +15,13 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Turns the protocol's kinds of failure into exceptions. */
-public final class Failures {
+final class Failures {
   static final String NOT_COMMITTED = "Nothing was committed.";
 
   private Failures() {}
 
   /** The exception for a {@code failed} event. */
-  public static LanceMergeException of(String kind, String message, @Nullable Throwable cause) {
+  static LanceMergeException of(String kind, String message, @Nullable Throwable cause) {
     switch (kind) {
       case "invalidInput":
         return new InvalidInputException(message, cause);

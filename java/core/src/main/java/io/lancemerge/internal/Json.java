@@ -36,12 +36,12 @@ public final class Json {
   }
 
   /** Replaces what UTF-8 cannot hold, for text that is only shown, such as an error's message. */
-  public static String lossy(String text) {
+  static String lossy(String text) {
     return new String(text.getBytes(UTF_8), UTF_8);
   }
 
   /** Encodes a value as UTF-8. */
-  public static byte[] encode(Object value) {
+  static byte[] encode(Object value) {
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
     try (JsonGenerator out = FACTORY.createGenerator(bytes)) {
       write(out, value);
@@ -52,7 +52,7 @@ public final class Json {
   }
 
   /** Decodes a value. Whole numbers become {@code Long}. */
-  public static @Nullable Object decode(byte[] json) {
+  static @Nullable Object decode(byte[] json) {
     try (JsonParser in = FACTORY.createParser(json)) {
       in.nextToken();
       return read(in);

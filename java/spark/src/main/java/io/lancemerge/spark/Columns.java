@@ -1,6 +1,5 @@
 package io.lancemerge.spark;
 
-import io.lancemerge.InvalidInputException;
 import io.lancemerge.internal.Arguments;
 import java.util.ArrayList;
 import java.util.List;
@@ -71,10 +70,8 @@ final class Columns {
       if (!(e instanceof SparkThrowable)) {
         throw e;
       }
-      throw new InvalidInputException(
-          ("Spark cannot convert column '" + column.name() + "' to Arrow: " + e.getMessage())
-              + ". Nothing was committed.",
-          e);
+      throw Arguments.invalid(
+          "Spark cannot convert column '" + column.name() + "' to Arrow: " + e.getMessage(), e);
     }
   }
 }
