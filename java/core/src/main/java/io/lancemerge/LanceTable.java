@@ -52,7 +52,8 @@ public final class LanceTable implements AutoCloseable {
   }
 
   /**
-   * Creates an empty table and opens it.
+   * Creates an empty table and opens it. A dictionary-encoded field is declared with the type of
+   * its values, as in an Arrow file, and not with that of its indices, as in a root.
    *
    * @throws InvalidInputException if a table is already there, or Lance cannot store the schema
    */
