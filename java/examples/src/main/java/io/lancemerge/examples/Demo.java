@@ -3,7 +3,10 @@ package io.lancemerge.examples;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.lancemerge.ScanBuilder;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -15,6 +18,8 @@ import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VarCharVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowReader;
+import org.apache.arrow.vector.ipc.ArrowStreamReader;
+import org.apache.arrow.vector.ipc.ArrowStreamWriter;
 import org.apache.arrow.vector.types.pojo.ArrowType;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
@@ -44,41 +49,6 @@ final class Demo {
   /** One batch of numbers and strings, given row by row. The caller closes it. */
   static VectorSchemaRoot batch(BufferAllocator allocator, Schema schema, Object... cells) {
     VectorSchemaRoot root = VectorSchemaRoot.create(schema, allocator);
-    fill(root, cells);
-    return root;
-  }
-
-  /** A stream of one batch of numbers and strings, given row by row. */
-  static ArrowReader reader(BufferAllocator allocator, Schema schema, Object... cells) {
-    return new ArrowReader(allocator) {
-      private boolean done;
-
-      @Override
-      public boolean loadNextBatch() throws IOException {
-        if (done) {
-          return false;
-        }
-        fill(getVectorSchemaRoot(), cells);
-        done = true;
-        return true;
-      }
-
-      @Override
-      public long bytesRead() {
-        return 0;
-      }
-
-      @Override
-      protected void closeReadSource() {}
-
-      @Override
-      protected Schema readSchema() {
-        return schema;
-      }
-    };
-  }
-
-  private static void fill(VectorSchemaRoot root, Object... cells) {
     int width = root.getFieldVectors().size();
     for (int i = 0; i < cells.length; i++) {
       FieldVector vector = root.getVector(i % width);
@@ -89,6 +59,19 @@ final class Demo {
       }
     }
     root.setRowCount(cells.length / width);
+    return root;
+  }
+
+  /** A stream of one batch of numbers and strings, given row by row. */
+  static ArrowReader reader(BufferAllocator allocator, Schema schema, Object... cells) {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    try (VectorSchemaRoot root = batch(allocator, schema, cells);
+        ArrowStreamWriter writer = new ArrowStreamWriter(root, null, bytes)) {
+      writer.writeBatch();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    return new ArrowStreamReader(new ByteArrayInputStream(bytes.toByteArray()), allocator);
   }
 
   /** Prints a title and then the rows, sorted as text, on one line. */

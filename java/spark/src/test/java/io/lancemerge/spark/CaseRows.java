@@ -2,6 +2,7 @@ package io.lancemerge.spark;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.lancemerge.conformance.cases.Cells;
 import io.lancemerge.conformance.cases.Rows;
 import java.math.BigDecimal;
 import java.time.Duration;
@@ -9,7 +10,6 @@ import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.ZoneOffset;
 import java.time.temporal.ChronoUnit;
-import java.util.HexFormat;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -133,8 +133,8 @@ final class CaseRows {
       case "float" -> text.equals("-NaN") ? Float.intBitsToFloat(-1) : Float.parseFloat(text);
       case "double" -> text.equals("-NaN") ? Double.longBitsToDouble(-1) : Double.parseDouble(text);
       case "decimal" -> new BigDecimal(text);
-      case "string" -> new String(bytes(text), UTF_8);
-      case "binary" -> bytes(text);
+      case "string" -> new String(Cells.bytes(text), UTF_8);
+      case "binary" -> Cells.bytes(text);
       case "date" -> LocalDate.parse(text);
       case "timestamp" -> micros(text).toInstant(ZoneOffset.UTC);
       case "timestamp_ntz" -> micros(text);
@@ -143,12 +143,6 @@ final class CaseRows {
       case "map" -> map(children.get(0).getChildren(), (Map<?, ?>) cell);
       default -> row(children, cell);
     };
-  }
-
-  private static byte[] bytes(String text) {
-    return text.startsWith("0x")
-        ? HexFormat.of().parseHex(text.substring(2))
-        : text.getBytes(UTF_8);
   }
 
   private static LocalDateTime micros(String text) {

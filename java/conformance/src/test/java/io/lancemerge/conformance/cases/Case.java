@@ -11,11 +11,6 @@ import java.util.List;
  */
 public record Case(String name, Rows table, String fixture, List<Step> steps, List<String> except) {
 
-  /** Whether a step calls this method, or uses this key: dryRun, meanwhile or maintain. */
-  public boolean needs(String feature) {
-    return steps.stream().anyMatch(step -> step.needs(feature));
-  }
-
   @Override
   public String toString() {
     return name;

@@ -101,8 +101,8 @@ public final class CaseRunner {
     if (step.dryRun() || step.outcome().error() != null || counts.containsKey("alreadyApplied")) {
       return false;
     }
-    return step.needs("idempotent")
-        || step.needs("overwrite")
+    return step.uses("idempotent")
+        || step.uses("overwrite")
         || Stream.of("inserted", "updated", "deleted").anyMatch(counts::containsKey);
   }
 

@@ -1,5 +1,7 @@
 package io.lancemerge.conformance.cases;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
@@ -49,6 +51,13 @@ public final class Cells {
         .sorted(Comparator.comparing(Map.Entry::getKey))
         .map(Map.Entry::getValue)
         .toList();
+  }
+
+  /** The bytes that a cell's text stands for: hex after {@code 0x}, or else UTF-8. */
+  public static byte[] bytes(String text) {
+    return text.startsWith("0x")
+        ? HexFormat.of().parseHex(text.substring(2))
+        : text.getBytes(UTF_8);
   }
 
   private static Object get(FieldVector vector, int row, DictionaryProvider provider) {

@@ -1,14 +1,11 @@
 package io.lancemerge.conformance.cases;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.time.Duration;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.LocalTime;
-import java.util.HexFormat;
 import org.apache.arrow.memory.util.Float16;
 import org.apache.arrow.vector.BaseFixedWidthVector;
 import org.apache.arrow.vector.BaseLargeVariableWidthVector;
@@ -32,22 +29,16 @@ final class Scalars {
     if (vector instanceof BitVector bits) {
       bits.setSafe(row, Boolean.parseBoolean(text) ? 1 : 0);
     } else if (vector instanceof FixedSizeBinaryVector binary) {
-      binary.setSafe(row, bytes(text));
+      binary.setSafe(row, Cells.bytes(text));
     } else if (vector instanceof BaseFixedWidthVector fixed) {
       setLittleEndian(fixed, row, bits(fixed.getField().getType(), text));
     } else if (vector instanceof BaseVariableWidthVector variable) {
-      variable.setSafe(row, bytes(text));
+      variable.setSafe(row, Cells.bytes(text));
     } else if (vector instanceof BaseLargeVariableWidthVector large) {
-      large.setSafe(row, bytes(text));
+      large.setSafe(row, Cells.bytes(text));
     } else {
-      ((BaseVariableWidthViewVector) vector).setSafe(row, bytes(text));
+      ((BaseVariableWidthViewVector) vector).setSafe(row, Cells.bytes(text));
     }
-  }
-
-  private static byte[] bytes(String text) {
-    return text.startsWith("0x")
-        ? HexFormat.of().parseHex(text.substring(2))
-        : text.getBytes(UTF_8);
   }
 
   private static void setLittleEndian(BaseFixedWidthVector vector, int row, BigInteger value) {

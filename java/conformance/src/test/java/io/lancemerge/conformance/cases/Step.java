@@ -36,12 +36,8 @@ public record Step(
       String error,
       List<String> mentions) {}
 
-  boolean needs(String feature) {
-    return switch (feature) {
-      case "dryRun" -> dryRun;
-      case "meanwhile" -> meanwhile != null;
-      case "maintain" -> !maintain.isEmpty();
-      default -> calls.stream().map(Calls::name).anyMatch(feature::equals);
-    };
+  /** Whether the step calls this method of its builder. */
+  boolean uses(String method) {
+    return calls.stream().map(Calls::name).anyMatch(method::equals);
   }
 }
