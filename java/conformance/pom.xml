@@ -45,7 +45,6 @@
     <dependency>
       <groupId>org.yaml</groupId>
       <artifactId>snakeyaml</artifactId>
-      <version>2.7</version>
       <scope>test</scope>
     </dependency>
   </dependencies>
