@@ -49,7 +49,7 @@ def put(url: str, body: bytes, *headers: str) -> int:
 
 
 def _install() -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     prefix = cache / f"lance-merge/seaweedfs-{_VERSION}"
     weed = prefix / "bin/weed"
     if not weed.exists():

@@ -1,6 +1,7 @@
 """Runs the stress scenarios and prints what each measured."""
 
 import argparse
+import os
 import sys
 import tempfile
 import time
@@ -31,6 +32,10 @@ def main() -> int:
     parser.add_argument("--s3", action="store_true", help="use the server of scripts/with-s3")
     parser.add_argument("--only", nargs="+", choices=by_name, default=[], help="scenarios to run")
     arguments = parser.parse_args()
+    if arguments.s3 and s3.ENDPOINT_VARIABLE not in os.environ:
+        parser.error("--s3 needs a server: run scripts/with-s3 scripts/stress --s3")
+    if arguments.s3 and not {by_name[name] for name in arguments.only} <= set(ON_S3):
+        parser.error(f"--s3 runs only {', '.join(scenario.__name__ for scenario in ON_S3)}")
 
     storage = s3.storage_options() if arguments.s3 else {}
     default = ON_S3 if arguments.s3 else FULL if arguments.full else SHORT
