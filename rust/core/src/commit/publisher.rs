@@ -17,7 +17,7 @@ use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 
 use crate::error::Result;
-use crate::write::{local_path, sync_paths};
+use crate::write::{blob_folder, local_path, sync_paths};
 
 /// Wraps the store's own handler. For local disk and S3 that one overrides no other methods than
 /// those forwarded here.
@@ -103,16 +103,12 @@ impl Publisher {
                     .await?,
             );
         }
-        // Large blobs lie beside their data file, in a folder of the same name.
         if manifest
             .schema
             .fields_pre_order()
             .any(|field| field.is_blob_v2())
         {
-            let folders: Vec<_> = files
-                .iter()
-                .filter_map(|file| Path::parse(file.as_ref().strip_suffix(".lance")?).ok())
-                .collect();
+            let folders: Vec<_> = files.iter().filter_map(blob_folder).collect();
             for folder in folders {
                 files.extend(
                     store

@@ -14,11 +14,21 @@ use crate::call::lock;
 use crate::error::Result;
 
 #[derive(Default)]
-pub(crate) struct NewFiles(Mutex<Vec<(Arc<ObjectStore>, Path)>>);
+pub(crate) struct NewFiles(Mutex<Vec<(Arc<ObjectStore>, Entry)>>);
+
+enum Entry {
+    File(Path),
+    Folder(Path),
+}
+
+/// Where large blobs lie, if the data file has any: in a folder of the same name.
+pub(crate) fn blob_folder(data_file: &Path) -> Option<Path> {
+    Path::parse(data_file.as_ref().strip_suffix(".lance")?).ok()
+}
 
 impl NewFiles {
     pub(crate) fn add(&self, store: &Arc<ObjectStore>, path: Path) {
-        lock(&self.0).push((Arc::clone(store), path));
+        lock(&self.0).push((Arc::clone(store), Entry::File(path)));
     }
 
     /// Records data files. With `sync` they also go to disk now, so that the commit stays short.
@@ -34,6 +44,14 @@ impl NewFiles {
             .map(|file| dataset.data_dir().join(file.path.as_str()))
             .collect();
         paths.iter().for_each(|path| self.add(&store, path.clone()));
+        if dataset
+            .schema()
+            .fields_pre_order()
+            .any(|field| field.is_blob_v2())
+        {
+            let folders = paths.iter().filter_map(blob_folder);
+            lock(&self.0).extend(folders.map(|folder| (Arc::clone(&store), Entry::Folder(folder))));
+        }
         if sync && store.is_local() {
             sync_paths(paths.iter().map(local_path).collect()).await?;
         }
@@ -48,8 +66,12 @@ impl NewFiles {
     /// A file that cannot be removed harms nothing, and Lance's cleanup takes it later.
     pub(crate) async fn remove_all(&self) {
         let files = std::mem::take(&mut *lock(&self.0));
-        let removals = stream::iter(files).for_each_concurrent(16, |(store, path)| async move {
-            if let Err(cause) = store.delete(&path).await {
+        let removals = stream::iter(files).for_each_concurrent(16, |(store, entry)| async move {
+            let (removed, path) = match entry {
+                Entry::File(path) => (store.delete(&path).await, path),
+                Entry::Folder(path) => (store.remove_dir_all(path.clone()).await, path),
+            };
+            if let Err(cause) = removed {
                 log::debug!("cannot remove the unused file {path}: {cause}");
             }
         });

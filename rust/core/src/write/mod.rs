@@ -3,8 +3,10 @@
 mod columns;
 mod data;
 mod files;
+mod pages;
 mod rows;
+mod text;
 
 pub(crate) use self::columns::{ColumnPatch, rewrite_columns};
-pub(crate) use self::files::{NewFiles, local_path, sync_paths};
+pub(crate) use self::files::{NewFiles, blob_folder, local_path, sync_paths};
 pub(crate) use self::rows::{RowWriter, SMALL_BYTES, SMALL_ROWS, Written};
