@@ -22,16 +22,22 @@ use futures::TryStreamExt;
 use crate::batch::BatchStream;
 
 /// Functions and settings. It holds no tables, so an expression can reach none.
-pub(crate) static SESSION: LazyLock<SessionState> = LazyLock::new(|| {
+pub(crate) static SESSION: LazyLock<SessionState> = LazyLock::new(|| session(false));
+
+/// The same, but a number with a point is a decimal and not a float.
+pub(crate) static DECIMAL_SESSION: LazyLock<SessionState> = LazyLock::new(|| session(true));
+
+fn session(decimal_literals: bool) -> SessionState {
     let mut config = SessionConfig::new();
     let options = config.options_mut();
     options.execution.time_zone = Some("+00:00".to_string());
     options.sql_parser.map_string_types_to_utf8view = false;
+    options.sql_parser.parse_float_as_decimal = decimal_literals;
     SessionStateBuilder::new()
         .with_config(config)
         .with_default_features()
         .build()
-});
+}
 
 pub(crate) fn statistics(
     schema: &SchemaRef,

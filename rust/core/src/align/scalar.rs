@@ -19,7 +19,7 @@ pub(crate) const ANY_ZONE: &str = "lance-merge:any-zone";
 pub(crate) enum Strictness {
     /// A source column: every value stays exactly as it is.
     Column,
-    /// The result of an expression, assigned as in SQL: floats round, and text may spell a time.
+    /// The result of an expression, assigned as in SQL: fractions round, and text may spell a time.
     Expression,
 }
 
@@ -96,7 +96,7 @@ pub(super) fn cast_exactly(
             .unwrap_or(0)));
     }
     let rounds = strictness == Strictness::Expression
-        && (from.is_floating() || to.is_floating())
+        && (from.is_floating() || from.is_decimal() || to.is_floating())
         && !to.is_integer();
     let changed = if matches!(family(from), Family::Text | Family::Bytes) {
         None

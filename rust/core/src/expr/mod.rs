@@ -24,7 +24,7 @@ pub(crate) use self::resolve::{Column, Sides};
 use crate::align::{Conversion, Strictness, visible_child};
 use crate::batch::with_schema;
 use crate::error::{Error, ErrorKind, Result, bail, error};
-use crate::exec::SESSION;
+use crate::exec::{DECIMAL_SESSION, SESSION};
 
 /// An expression, for a message.
 fn quote(sql: &str) -> String {
@@ -39,7 +39,7 @@ fn invalid(cause: DataFusionError) -> Error {
     Error::caused_by(ErrorKind::InvalidInput, cause.find_root())
 }
 
-/// The columns that an expression reads. Like [`Expression::compile`], it needs [`on_deep_stack`].
+/// The columns that an expression reads. Like [`Expression::value`], it needs [`on_deep_stack`].
 pub(crate) fn columns_read(sql: &str, sides: Sides<'_>) -> Result<Vec<Column>> {
     parse::parse(sql)
         .and_then(|mut parsed| resolve::resolve(&mut parsed, sides))
@@ -64,12 +64,19 @@ pub(crate) struct Expression {
 }
 
 impl Expression {
-    pub(crate) fn compile(sql: &str, sides: Sides<'_>, now: DateTime<Utc>) -> Result<Self> {
-        Self::try_compile(sql, sides, now).map_err(|error| error.during(quote(sql)))
+    /// An expression whose result is to be stored in the column `to`.
+    pub(crate) fn value(
+        sql: &str,
+        sides: Sides<'_>,
+        to: &Field,
+        now: DateTime<Utc>,
+    ) -> Result<Self> {
+        Self::compile(sql, sides, to.data_type(), now).map_err(|error| error.during(quote(sql)))
     }
 
     pub(crate) fn condition(sql: &str, sides: Sides<'_>, now: DateTime<Utc>) -> Result<Self> {
-        let compiled = Self::compile(sql, sides, now)?;
+        let compiled = Self::compile(sql, sides, &DataType::Boolean, now)
+            .map_err(|error| error.during(quote(sql)))?;
         match compiled.result()?.data_type() {
             DataType::Boolean | DataType::Null => Ok(compiled),
             other => bail!(
@@ -80,7 +87,7 @@ impl Expression {
         }
     }
 
-    fn try_compile(sql: &str, sides: Sides<'_>, now: DateTime<Utc>) -> Result<Self> {
+    fn compile(sql: &str, sides: Sides<'_>, wanted: &DataType, now: DateTime<Utc>) -> Result<Self> {
         let mut parsed = parse::parse(sql)?;
         let columns = resolve::resolve(&mut parsed, sides)?;
         let is_column = matches!(parsed, SqlExpr::Identifier(_));
@@ -102,7 +109,7 @@ impl Expression {
             fields.push(shown.with_name(sides.flat_name(column)));
         }
         let schema = Arc::new(Schema::new(fields));
-        let physical = plan(parsed, &schema, now).map_err(invalid)?;
+        let physical = plan(parsed, &schema, wanted, now).map_err(invalid)?;
         Ok(Self {
             sql: sql.to_string(),
             columns,
@@ -161,10 +168,16 @@ impl Expression {
 fn plan(
     parsed: SqlExpr,
     schema: &SchemaRef,
+    wanted: &DataType,
     now: DateTime<Utc>,
 ) -> datafusion::error::Result<Arc<dyn PhysicalExpr>> {
+    let session = if exact::has_decimal_literals(&parsed, schema, wanted) {
+        &DECIMAL_SESSION
+    } else {
+        &SESSION
+    };
     let schema = Arc::new(DFSchema::try_from(Arc::clone(schema))?);
-    let logical = SESSION.create_logical_expr_from_sql_expr(
+    let logical = session.create_logical_expr_from_sql_expr(
         ExprWithAlias {
             expr: parsed,
             alias: None,
@@ -189,8 +202,11 @@ fn plan(
         .with_query_execution_start_time(Some(now));
     let simplifier = ExprSimplifier::new(context.build());
     let logical = exact::keep_timestamp_precision(logical, &schema, &simplifier)?;
-    let logical = simplifier.simplify(simplifier.coerce(logical, &schema)?)?;
-    exact::fail_on_overflow(SESSION.create_physical_expr(logical, &schema)?)
+    let logical = simplifier.simplify(exact::keep_casts(simplifier.coerce(logical, &schema)?)?)?;
+    exact::fail_on_overflow(
+        SESSION.create_physical_expr(logical, &schema)?,
+        schema.as_arrow(),
+    )
 }
 
 /// DataFusion reads a struct's child without regard to the struct's own NULLs.

@@ -207,7 +207,7 @@ fn stored_columns(
         .clauses
         .iter()
         .flat_map(ClauseSpec::values)
-        .map(|(name, _)| names::find(source, name));
+        .map(|(name, _)| names::find(source, assigned_name(source, name)?));
     let assigned = assigned.collect::<Result<Vec<_>>>()?;
     stored.retain(|&column| {
         bound.contains(&Some(column))
@@ -215,6 +215,14 @@ fn stored_columns(
             || !read.contains(&Column::Source(column))
     });
     Ok(stored)
+}
+
+/// The column that a clause sets may be written with `target.` before it.
+fn assigned_name<'a>(fields: &Fields, name: &'a str) -> Result<&'a str> {
+    Ok(match names::find(fields, name)? {
+        Some(_) => name,
+        None => name.strip_prefix("target.").unwrap_or(name),
+    })
 }
 
 /// Compiles clauses, and collects the source columns that they need.
@@ -294,31 +302,11 @@ impl Binder<'_> {
         let table = &self.layout.working;
         let mut assignments: Vec<Assignment> = Vec::new();
         for (name, sql) in clause.values() {
-            let column = match names::find(table, name)? {
-                Some(column) => column,
-                None => names::require(
-                    table,
-                    name.strip_prefix("target.").unwrap_or(name),
-                    "the table",
-                )?,
-            };
+            let column = names::require(table, assigned_name(table, name)?, "the table")?;
             if assignments.iter().any(|other| other.column == column) {
                 bail!(InvalidInput, "a clause sets the column '{name}' twice");
             }
-            let expression =
-                Expression::compile(sql, sides(clause.rows, &self.named, self.layout), self.now)?;
-            let strictness = if expression.is_column {
-                Strictness::Column
-            } else {
-                Strictness::Expression
-            };
-            let conversion = Arc::new(Conversion::new(
-                &*expression.result()?,
-                &table[column],
-                strictness,
-            )?);
-            conversion.check_possible()?;
-            let value = Value::Computed(self.align_inputs(expression)?);
+            let (value, conversion) = self.value(sql, clause.rows, column)?;
             assignments.push(Assignment {
                 column,
                 value,
@@ -327,5 +315,33 @@ impl Binder<'_> {
             });
         }
         Ok(assignments)
+    }
+
+    fn value(
+        &mut self,
+        sql: &str,
+        group: Group,
+        column: usize,
+    ) -> Result<(Value, Arc<Conversion>)> {
+        let to = &self.layout.working[column];
+        let expression =
+            Expression::value(sql, sides(group, &self.named, self.layout), to, self.now)?;
+        // Only the aligner knows which of a struct's children the source lacks, and so must keep.
+        if let (true, &[Column::Source(source)]) = (expression.is_column, &*expression.columns)
+            && Arc::ptr_eq(&self.seen[source], to)
+        {
+            let position = self.align(source)?;
+            let conversion = Arc::clone(self.aligner.conversion(position));
+            return Ok((Value::Aligned(position), conversion));
+        }
+        let strictness = if expression.is_column {
+            Strictness::Column
+        } else {
+            Strictness::Expression
+        };
+        let conversion = Conversion::new(&*expression.result()?, to, strictness)?;
+        conversion.check_possible()?;
+        let value = Value::Computed(self.align_inputs(expression)?);
+        Ok((value, Arc::new(conversion)))
     }
 }
