@@ -20,7 +20,6 @@ const HANDLED: u64 = flags::FLAG_DELETION_FILES
     | flags::FLAG_FRAG_REUSE_WITH_STABLE_ROW_IDS
     | flags::FLAG_FRAGMENT_REUSE_INDEX
     | flags::FLAG_SPILLED_ROW_LINEAGE
-    | flags::FLAG_MANAGED_BLOBS
     | flags::FLAG_NON_REUSABLE_FIELD_IDS;
 
 pub(super) async fn check_writable(dataset: &Dataset) -> Result<()> {
@@ -38,10 +37,17 @@ pub(super) async fn check_writable(dataset: &Dataset) -> Result<()> {
     {
         bail!(
             UnsupportedTable,
-            "the table has data overlay files; compact it first"
+            "the table has data overlay files; compact it with Lance first"
         );
     }
     let wanted = manifest.writer_feature_flags;
+    // Such blobs share one folder, so a call could neither sync nor remove just its own.
+    if wanted & flags::FLAG_MANAGED_BLOBS != 0 {
+        bail!(
+            UnsupportedTable,
+            "the table has managed blobs; write to it through Lance"
+        );
+    }
     if wanted & !HANDLED != 0 || !flags::can_write_dataset(wanted) {
         bail!(
             UnsupportedTable,
@@ -55,7 +61,7 @@ pub(super) async fn check_writable(dataset: &Dataset) -> Result<()> {
     {
         bail!(
             UnsupportedTable,
-            "the table has fragments without a row count; compact it first"
+            "the table has fragments without a row count; compact it with Lance first"
         );
     }
     if dataset
