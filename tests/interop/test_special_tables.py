@@ -27,6 +27,11 @@ def write_ahead_log(uri):
     lance.write_dataset(ROWS.cast(ROWS.schema.set(0, key)), uri).initialize_mem_wal()
 
 
+def managed_blobs(uri):
+    rows = ROWS.replace_schema_metadata({"lance.blob.managed": "true"})
+    lance.write_dataset(rows, uri, data_storage_version="2.2")
+
+
 def future_feature(uri):
     """Sets bit 40 of the manifest's writer flags, protobuf field 10, as a later Lance might."""
     lance.write_dataset(ROWS, uri)
@@ -39,7 +44,12 @@ def future_feature(uri):
 
 @pytest.mark.parametrize(
     ("make", "name"),
-    [(legacy_format, "format"), (write_ahead_log, "MemWAL"), (future_feature, "(flag|feature)")],
+    [
+        (legacy_format, "format"),
+        (write_ahead_log, "MemWAL"),
+        (managed_blobs, "managed blobs"),
+        (future_feature, "(flag|feature)"),
+    ],
 )
 def test_a_table_is_refused_by_name_before_any_write(java, uri, make, name):
     make(uri)
@@ -93,3 +103,32 @@ def test_a_row_whose_blob_is_not_supplied_is_updated_in_place_but_never_moved(ja
 
     assert blobs(uri) == {1: b"one", 2: b"two"}
     assert validated(uri).to_table(columns=["id", "v"]) == ROWS
+
+
+def test_a_call_that_fails_after_writing_leaves_no_blob(java, uri, with_blobs):
+    before = files(uri)
+    source = with_blobs([2, 3], [bytes(5_000_000), bytes(100_000)])
+
+    def change_the_schema():
+        lance.dataset(uri).drop_columns(["v"])
+
+    with pytest.raises(JavaError, match="InvalidInputException"):
+        java.table(uri).merge(source, before_commit=change_the_schema)
+
+    assert files(uri / "data") == [file for file in before if uri / "data" in file.parents]
+
+
+@pytest.mark.usefixtures("with_blobs")
+def test_a_merge_that_only_deletes_outlives_a_compaction_without_reading_blobs(java, uri):
+    table = java.table(uri)
+    table.insert(pa.table({"id": [3], "v": [3]}))
+    clauses = [{"whenMatchedDelete": "source.v < 0"}, "whenMatchedUpdateAll"]
+
+    result = table.merge(
+        pa.table({"id": [1], "v": [-1]}),
+        clauses,
+        before_commit=lambda: lance.dataset(uri).optimize.compact_files(),
+    )
+
+    assert (result["numDeletedRows"], result["numAttempts"]) == (1, 2)
+    assert validated(uri).to_table(columns=["id"])["id"].to_pylist() == [2, 3]

@@ -1,13 +1,15 @@
 //! What a call tells its caller: progress while it runs, and counts at the end.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 /// A stage of a call. Stages that overlap count as the earlier one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "UPPERCASE")]
+#[non_exhaustive]
 pub enum Phase {
     /// Reading the source.
     Read,
@@ -70,7 +72,7 @@ pub struct RowCounts {
 }
 
 /// The outcome of a merge or an insert.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct WriteResult {
@@ -91,6 +93,12 @@ pub struct WriteResult {
     pub num_target_rows_scanned: u64,
     /// Whether the idempotency marker showed that the table already holds this batch.
     pub already_applied: bool,
-    /// The time spent in each phase.
-    pub phase_nanos: BTreeMap<Phase, u64>,
+    pub(crate) phase_nanos: BTreeMap<Phase, u64>,
+}
+
+impl WriteResult {
+    /// The time spent in a phase, in all attempts.
+    pub fn duration(&self, phase: Phase) -> Duration {
+        Duration::from_nanos(self.phase_nanos.get(&phase).copied().unwrap_or(0))
+    }
 }

@@ -115,11 +115,7 @@ fn table_options(given: Option<OpenOptions>) -> Result<TableOptions> {
         options = options.sync_to_disk(sync);
     }
     if let Some(bytes) = given.cache_bytes {
-        options = options.cache_bytes(
-            not_negative("cacheBytes", bytes)?
-                .try_into()
-                .unwrap_or(usize::MAX),
-        );
+        options = options.cache_bytes(not_negative("cacheBytes", bytes)?);
     }
     Ok(options)
 }

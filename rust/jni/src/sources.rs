@@ -83,7 +83,7 @@ impl SourceSpec {
             Kind::ArrowFiles { paths } => Source::arrow_files(paths),
             Kind::Lance { uri } => Source::lance(uri),
         };
-        match self.row_count.map(usize::try_from) {
+        match self.row_count.map(u64::try_from) {
             None => Ok(source),
             Some(Ok(rows)) => Ok(source.with_row_count(rows)),
             Some(Err(_)) => Err(Error::new(

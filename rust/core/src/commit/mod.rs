@@ -5,6 +5,7 @@
 
 mod changes;
 pub(crate) mod marker;
+mod publish;
 mod publisher;
 mod turn;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt, try_join};
+use futures::{StreamExt, try_join};
 
 use super::decide::Decider;
 use super::keys::SourceKeys;
@@ -11,9 +11,9 @@ use super::matching::{Collector, Matcher, Matches, PairOrder};
 use super::ordinals::ordinal;
 use super::plan::Plan;
 use super::read::{SourceRows, Tee, read};
-use super::spec::{DuplicateKeys, WriteMode};
+use super::spec::DuplicateKeys;
+use super::waiting::Waiting;
 use super::{duplicates, updates};
-use crate::align::to_stored;
 use crate::batch::{BatchStream, Cursor};
 use crate::call::{Call, lock};
 use crate::commit::{Changes, Draft};
@@ -125,7 +125,7 @@ impl Attempt {
         ))
     }
 
-    fn writer(&self, keeps_row_ids: bool) -> RowWriter {
+    pub(super) fn writer(&self, keeps_row_ids: bool) -> RowWriter {
         let (call, layout) = (Arc::clone(&self.call), Arc::clone(&self.plan.layout));
         RowWriter {
             call,
@@ -182,12 +182,8 @@ impl Attempt {
         rows: &SourceRows,
         matches: &Matches,
     ) -> Result<(Changes, RowCounts)> {
-        let (call, plan, reader, memory) = (
-            &self.call,
-            &self.plan,
-            &self.reader,
-            self.call.settings.memory,
-        );
+        let (call, plan, reader) = (&self.call, &self.plan, &self.reader);
+        let memory = call.settings.memory;
         let decider = Decider::new(plan, reader, keys);
         let (mut written, mut update_lanes) = self
             .decide_source_rows(&decider, keys, rows, matches)
@@ -200,18 +196,10 @@ impl Attempt {
             unmatched.subtract(&matches.target_rows);
             update_lanes.push(lanes::by_source(call, &decider, unmatched));
         }
-        // Whole new rows go straight to the writers. Others wait until their number is known.
-        let waits = !updates::kept_columns(plan, reader).is_empty()
-            || plan.spec.write_mode() == WriteMode::RewriteColumns;
-        let waiting = Arc::new(Sorter::new(&call.spill, memory.keys()));
+        let waiting = Waiting::if_needed(self, matches).await?;
         for lanes in update_lanes {
-            if waits {
-                call.in_parallel(
-                    lanes
-                        .into_iter()
-                        .map(|lane| self.collect_updates(lane, Arc::clone(&waiting))),
-                )
-                .await?;
+            if let Some(waiting) = &waiting {
+                waiting.collect(lanes).await?;
             } else {
                 written.extend(
                     self.writer(false)
@@ -252,14 +240,8 @@ impl Attempt {
             modified: plan.modified(),
             ..Changes::default()
         };
-        if waits && !self.dry_run && !updated.is_empty() {
-            self.write_updates(
-                &waiting.finish(memory.batch())?,
-                updated,
-                &mut written,
-                &mut changes,
-            )
-            .await?;
+        if let Some(waiting) = waiting.filter(|_| !self.dry_run && !updated.is_empty()) {
+            waiting.write(updated, &mut written, &mut changes).await?;
         } else {
             changes.deletions.union(&updated);
         }
@@ -324,63 +306,5 @@ impl Attempt {
                 has_matched.then(|| lanes::matched(call, decider, &pairs, matches.count, held)),
             ),
         ))
-    }
-
-    fn collect_updates(
-        &self,
-        lane: BatchStream,
-        waiting: Arc<Sorter>,
-    ) -> impl Future<Output = Result<()>> + use<> {
-        let checked = self.dry_run.then(|| {
-            self.plan
-                .layout
-                .stored
-                .project(&self.plan.updated())
-                .map(Arc::new)
-        });
-        async move {
-            let checked = checked.transpose()?;
-            let collect = |updates: arrow::array::RecordBatch| match &checked {
-                Some(schema) => to_stored(&updates.columns()[1..], schema).map(drop),
-                None => waiting.push(updates),
-            };
-            lane.try_for_each(|updates| std::future::ready(collect(updates)))
-                .await
-        }
-    }
-
-    async fn write_updates(
-        &self,
-        values: &Arc<Sorted>,
-        updated: Addresses,
-        written: &mut Vec<Written>,
-        changes: &mut Changes,
-    ) -> Result<()> {
-        let (call, plan, reader) = (&self.call, &self.plan, &self.reader);
-        if updates::rewrites_columns(plan, reader, &updated).await? {
-            changes.patches =
-                updates::patch_fragments(call, plan, reader, values, updated, self.table.syncs())
-                    .await?;
-            return Ok(());
-        }
-        changes.deletions.union(&updated);
-        let keeps_row_ids = reader.layout.dataset.manifest.uses_stable_row_ids();
-        let writer = self.writer(keeps_row_ids);
-        let moved = writer
-            .start(updates::moved_rows(
-                call,
-                plan,
-                reader,
-                values,
-                updated.len(),
-            ))
-            .await?;
-        if keeps_row_ids {
-            // Lance gives fresh ids only to a fragment's last rows, so new rows get their own files.
-            changes.new_fragments = writer.finish(moved).await?;
-        } else {
-            written.extend(moved);
-        }
-        Ok(())
     }
 }

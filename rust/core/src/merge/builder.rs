@@ -10,8 +10,9 @@ use super::{Merge, explain};
 use crate::call::Call;
 use crate::commit;
 use crate::error::Result;
-use crate::options::{WriteOptions, write_option_setters};
+use crate::options::WriteOptions;
 use crate::report::{ProgressListener, WriteResult};
+use crate::setters::write_option_setters;
 use crate::source::Source;
 use crate::table::Table;
 

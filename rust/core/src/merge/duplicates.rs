@@ -8,13 +8,14 @@ use arrow::row::{RowConverter, Rows, SortField};
 use hashbrown::hash_map::Entry;
 use hashbrown::{HashMap, HashSet};
 
-use super::keys::{FIRST_KEY, HASH, HashFilter, ROW, SourceKeys, show_key};
+use super::bloom::HashFilter;
+use super::keys::{FIRST_KEY, HASH, ROW, SourceKeys, show_key};
 use super::ordinals::RowSet;
 use super::plan::Plan;
 use super::spec::DuplicateKeys;
 use crate::batch::{concat, u64_values};
 use crate::error::{Error, Result, error};
-use crate::options::Memory;
+use crate::memory::Memory;
 use crate::spill::Sorted;
 
 pub(super) fn duplicate_key(plan: &Plan, keys: &[ArrayRef], row: usize) -> Error {

@@ -5,13 +5,12 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
-use arrow::buffer::ScalarBuffer;
 use arrow::compute::filter_record_batch;
-use arrow::datatypes::DataType;
 use datafusion::common::hash_utils::{RandomState, create_hashes};
 
 use super::ordinals::RowSet;
 use super::plan::Plan;
+use super::words::Words;
 use crate::align::canonical;
 use crate::batch::{show, u64_values};
 use crate::error::Result;
@@ -28,43 +27,10 @@ pub(super) fn canonical_columns(batch: &RecordBatch, columns: &[usize]) -> Vec<A
         .collect()
 }
 
-/// The commonest kind of key: one column of 32 or 64 bits, which is hashed in a single step.
-enum Words {
-    Narrow(ScalarBuffer<u32>),
-    Wide(ScalarBuffer<u64>),
-}
-
-impl Words {
-    fn of(keys: &[ArrayRef]) -> Option<Self> {
-        let [key] = keys else { return None };
-        // An interval of 64 bits is aligned to only 32.
-        let width = key
-            .data_type()
-            .primitive_width()
-            .filter(|_| !matches!(key.data_type(), DataType::Interval(_)))?;
-        let data = key.to_data();
-        let (values, start, rows) = (data.buffers()[0].clone(), data.offset(), data.len());
-        match width {
-            4 => Some(Self::Narrow(ScalarBuffer::new(values, start, rows))),
-            8 => Some(Self::Wide(ScalarBuffer::new(values, start, rows))),
-            _ => None,
-        }
-    }
-}
-
-#[inline]
-fn mix(value: u64) -> u64 {
-    let product = u128::from(value ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
-    product as u64 ^ (product >> 64) as u64
-}
-
 /// The same in every process of one build, so that Spark's executors agree on it.
 pub(super) fn hash(keys: &[ArrayRef], rows: usize) -> Result<Vec<u64>> {
     if let Some(words) = Words::of(keys) {
-        let mut hashes: Vec<_> = match &words {
-            Words::Narrow(values) => values.iter().map(|value| mix(u64::from(*value))).collect(),
-            Words::Wide(values) => values.iter().map(|value| mix(*value)).collect(),
-        };
+        let mut hashes = words.hashes();
         if let Some(nulls) = keys[0].nulls() {
             (!nulls.inner())
                 .set_indices()
@@ -107,77 +73,20 @@ impl SourceKeys {
         self.lane_rows.iter().sum()
     }
 
+    /// The keys as numbers, in no order. `None` if they are of another kind, or not all in memory.
+    pub(super) fn words(&self, plan: &Plan) -> Option<Vec<u64>> {
+        let mut all = Vec::new();
+        for batch in self.store.held()? {
+            let words = Words::of(&batch.columns()[FIRST_KEY..][..plan.keys.len()])?;
+            all.extend((0..words.len()).map(|row| words.get(row)));
+        }
+        Some(all)
+    }
+
     pub(super) fn without_dropped(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let kept = u64_values(batch, ROW)
             .iter()
             .map(|ordinal| Some(!self.dropped.contains(*ordinal)));
         Ok(filter_record_batch(batch, &kept.collect::<BooleanArray>())?)
-    }
-}
-
-/// Words with three bits set. Looking one up is cheaper than making it.
-static PATTERNS: [u64; 4096] = {
-    let (mut patterns, mut i) = ([0; 4096], 0);
-    while i < patterns.len() {
-        let random = (i as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        patterns[i] = 1 << (i % 64) | 1 << (i / 64) | 1 << (random >> 58);
-        i += 1;
-    }
-    patterns
-};
-
-/// A Bloom filter whose probe reads one word.
-pub(super) struct HashFilter(Vec<u64>);
-
-impl HashFilter {
-    /// Small filters get more bits for each key, as long as they stay in the processor's cache.
-    pub(super) fn new(keys: usize, most_bytes: usize) -> Self {
-        let words = (keys / 4).max(keys.min(1 << 15)).max(1024);
-        Self(vec![0; words.min(most_bytes / 16).next_power_of_two()])
-    }
-
-    #[inline]
-    fn slot(words: &[u64], hash: u64) -> (usize, u64) {
-        (
-            hash as usize & (words.len() - 1),
-            PATTERNS[(hash >> 32) as usize % PATTERNS.len()],
-        )
-    }
-
-    /// Returns whether the hash may have been there already.
-    pub(super) fn insert(&mut self, hash: u64) -> bool {
-        let (word, bits) = Self::slot(&self.0, hash);
-        let before = self.0[word];
-        self.0[word] |= bits;
-        before & bits == bits
-    }
-
-    /// The positions of the hashes that may have been inserted.
-    pub(super) fn select(&self, hashes: impl Iterator<Item = u64>) -> Vec<u32> {
-        let (words, mut kept) = (self.0.as_slice(), Vec::new());
-        assert!(
-            !words.is_empty(),
-            "lets the compiler drop the bounds check below"
-        );
-        for (row, hash) in hashes.enumerate() {
-            let (word, bits) = Self::slot(words, hash);
-            if !words[word] & bits == 0 {
-                kept.push(row as u32);
-            }
-        }
-        kept
-    }
-
-    /// The rows whose key may have been inserted. Every target key passes through here.
-    pub(super) fn select_keys(&self, keys: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
-        Ok(
-            match Words::of(keys).filter(|_| keys[0].null_count() == 0) {
-                Some(Words::Narrow(values)) => {
-                    self.select(values.iter().map(|value| mix(u64::from(*value))))
-                }
-                Some(Words::Wide(values)) => self.select(values.iter().map(|value| mix(*value))),
-                None => self.select(hash(keys, rows)?.into_iter()),
-            },
-        )
     }
 }

@@ -3,6 +3,7 @@
 
 mod attempt;
 mod bind;
+mod bloom;
 mod builder;
 pub(crate) mod cluster;
 mod decide;
@@ -18,6 +19,8 @@ mod repair;
 mod rows;
 mod spec;
 mod updates;
+mod waiting;
+mod words;
 
 use std::sync::Arc;
 

@@ -73,6 +73,16 @@ impl Plan {
         )
     }
 
+    /// Whether the updated rows will be exactly the matched ones.
+    pub(super) fn updates_just_the_matches(&self) -> bool {
+        let always = |clause: &Clause| {
+            clause.condition.is_none() && matches!(clause.action, Action::Write(_))
+        };
+        self.matched.first().is_some_and(always)
+            && assignments(&self.by_source).next().is_none()
+            && !self.spec.skip_unchanged()
+    }
+
     /// The columns that no update sets, which a moved row must bring along.
     pub(super) fn carried(&self) -> Vec<usize> {
         let updated = self.updated();

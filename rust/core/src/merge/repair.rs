@@ -12,12 +12,14 @@ use roaring::RoaringBitmap;
 
 use super::attempt::{Evidence, upsert_counts};
 use super::matching::{Collector, Matcher, Matches, narrow};
+use super::plan::Plan;
 use super::rows::differing;
 use super::updates::kept_columns;
 use crate::batch::{BatchStream, u64_values};
 use crate::call::Call;
 use crate::commit::{Changes, Draft};
 use crate::error::Result;
+use crate::memory::Memory;
 use crate::spill::Sorted;
 use crate::table::{Addresses, Table, TableReader};
 
@@ -32,7 +34,24 @@ pub(super) struct Difference {
 }
 
 impl Difference {
-    pub(super) async fn between(base: &TableReader, later: &TableReader) -> Result<Self> {
+    /// `None` if the draft is out of reach of any repair. Also returns readers of both versions.
+    pub(super) async fn if_repairable(
+        draft: &Draft,
+        plan: &Plan,
+        (base, later): (&Dataset, &Dataset),
+        memory: Memory,
+    ) -> Result<Option<(Self, [Arc<TableReader>; 2])>> {
+        if !draft.same_format(base, later) {
+            return Ok(None);
+        }
+        let readers = [base, later]
+            .map(|version| TableReader::new(Arc::new(plan.layout.at(version)), memory));
+        let difference = Self::between(&readers[0], &readers[1]).await?;
+        let broken = difference.breaks(&draft.changes, !plan.by_source.is_empty());
+        Ok((!broken).then_some((difference, readers)))
+    }
+
+    async fn between(base: &TableReader, later: &TableReader) -> Result<Self> {
         let (mut vanished, mut replaced, mut kept) = (
             Addresses::default(),
             RoaringBitmap::new(),
@@ -74,8 +93,7 @@ impl Difference {
         })
     }
 
-    /// Whether the changes are out of reach of any repair.
-    pub(super) fn breaks(&self, changes: &Changes, has_by_source: bool) -> bool {
+    fn breaks(&self, changes: &Changes, has_by_source: bool) -> bool {
         let mut patches = changes.patches.iter();
         let hits_patch = patches.any(|(id, patch)| {
             self.replaced.contains(*id)
@@ -107,15 +125,11 @@ pub(super) async fn repair(
         },
         memory,
     ) = (evidence, call.settings.memory);
-    if !draft.same_format(base, later) {
+    let Some((difference, [before, after])) =
+        Difference::if_repairable(draft, plan, (base, later), memory).await?
+    else {
         return Ok(false);
-    }
-    let [before, after] =
-        [base, later].map(|version| TableReader::new(Arc::new(plan.layout.at(version)), memory));
-    let difference = Difference::between(&before, &after).await?;
-    if difference.breaks(&draft.changes, !plan.by_source.is_empty()) {
-        return Ok(false);
-    }
+    };
     let collector = Collector::new(call, keys, matches.order);
     let matcher = Matcher {
         call,
@@ -161,7 +175,7 @@ pub(super) async fn repair(
         draft.changes.deletions = renewed.target_rows.clone();
         draft.rows = upsert_counts(keys, &renewed);
     } else {
-        let moved = if draft.changes.patches.is_empty() {
+        let moved = if draft.changes.patches.is_empty() && draft.rows.updated > 0 {
             kept_columns(plan, &before)
         } else {
             vec![]

@@ -1,10 +1,10 @@
-//! Stores updated rows: by moving them into new fragments, or by rewriting the changed columns.
+//! Chooses between moving updated rows and rewriting their changed columns, and completes moved rows.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt};
 use lance::index::DatasetIndexExt;
 
 use super::lanes::by_address;
@@ -14,8 +14,7 @@ use crate::batch::{BatchStream, u64_values, unnamed};
 use crate::call::Call;
 use crate::error::Result;
 use crate::spill::Sorted;
-use crate::table::{Addresses, TableReader, address};
-use crate::write::{ColumnPatch, rewrite_columns};
+use crate::table::{Addresses, TableReader};
 
 /// Rough costs in nanoseconds: of copying a byte in bulk, and of seeking one value of a column.
 const COPY: f64 = 2.0;
@@ -146,43 +145,4 @@ pub(super) fn moved_rows(
         .into_iter()
         .map(|lane| whole_rows(plan, reader, lane))
         .collect()
-}
-
-pub(super) async fn patch_fragments(
-    call: &Arc<Call>,
-    plan: &Plan,
-    reader: &Arc<TableReader>,
-    updates: &Arc<Sorted>,
-    updated: Addresses,
-    sync: bool,
-) -> Result<BTreeMap<u32, ColumnPatch>> {
-    let (modified, all) = (plan.modified(), plan.updated());
-    let positions = modified
-        .iter()
-        .map(|column| 1 + all.partition_point(|other| other < column));
-    let positions: Vec<_> = std::iter::once(0).chain(positions).collect();
-    let patches = updated.0.into_iter().map(|(fragment, offsets)| {
-        let positions = positions.clone();
-        let values = updates.stream(
-            address(fragment, 0)..=address(fragment, u32::MAX),
-            call.settings.memory.backlog(),
-        );
-        let values = values
-            .map(move |batch| Ok(batch?.project(&positions)?))
-            .boxed();
-        let patch = call.spawn_to_end(rewrite_columns(
-            Arc::clone(call),
-            Arc::clone(reader),
-            (fragment, offsets),
-            modified.clone(),
-            values,
-            sync,
-        ));
-        async move { Ok((fragment, patch.await?)) }
-    });
-    stream::iter(patches)
-        .buffer_unordered(call.settings.parallelism)
-        .boxed()
-        .try_collect()
-        .await
 }

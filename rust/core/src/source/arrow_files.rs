@@ -7,7 +7,8 @@ use arrow::ipc::reader::{FileReader, StreamReader, read_footer_length};
 use arrow::ipc::{root_as_footer, root_as_message};
 use datafusion::logical_expr::Expr;
 
-use super::files::{AnyResult, Batches, Format, SourceFile};
+use super::files::{AnyResult, Batches, Format};
+use super::source_file::SourceFile;
 
 const MAGIC: &[u8] = b"ARROW1";
 const CONTINUATION: [u8; 4] = [0xff; 4];

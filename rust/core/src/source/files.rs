@@ -1,23 +1,21 @@
-//! What the file formats share: listing, even partitions, and errors that name the file.
+//! What the file formats share: even partitions, and errors that name the file.
 //!
 //! Files are read through Lance's object store, so that they take the table's storage options.
 //! DataFusion's file sources are built on another version of that store.
 
-use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use bytes::Bytes;
 use datafusion::common::stats::Precision;
 use datafusion::logical_expr::Expr;
 use futures::{StreamExt, TryStreamExt, stream};
-use lance_io::traits::Reader;
-use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
+use super::listing::{Listed, list};
 use super::parts::{locate_all, nullable};
-use super::provider::{Provider, Request};
+use super::provider::{Provider, Request, ascending};
+use super::source_file::SourceFile;
 use crate::batch::{BatchStream, even_runs, lazily};
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::options::Settings;
@@ -56,68 +54,6 @@ pub(super) trait Format: Sized + Send + Sync + 'static {
     ) -> AnyResult<Batches>;
 }
 
-/// A file in an object store, for use on a blocking thread.
-#[derive(Clone)]
-pub(super) struct SourceFile {
-    reader: Arc<dyn Reader>,
-    runtime: Handle,
-    pub(super) size: u64,
-    position: u64,
-}
-
-impl SourceFile {
-    pub(super) fn bytes(&self, start: u64, length: usize) -> io::Result<Bytes> {
-        let end = start
-            .checked_add(length as u64)
-            .filter(|end| *end <= self.size);
-        let end = end.ok_or_else(|| io::Error::other("it ends too early"))?;
-        if length == 0 {
-            return Ok(Bytes::new());
-        }
-        self.runtime
-            .block_on(self.reader.get_range(start as usize..end as usize))
-            .map_err(io::Error::other)
-    }
-
-    pub(super) fn at(&self, position: u64) -> io::BufReader<Self> {
-        io::BufReader::new(Self {
-            position,
-            ..self.clone()
-        })
-    }
-}
-
-impl Read for SourceFile {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = (self.size.saturating_sub(self.position) as usize).min(buffer.len());
-        buffer[..length].copy_from_slice(&Self::bytes(self, self.position.min(self.size), length)?);
-        self.position += length as u64;
-        Ok(length)
-    }
-}
-
-impl Seek for SourceFile {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let position = match to {
-            SeekFrom::Start(position) => Some(position),
-            SeekFrom::End(delta) => self.size.checked_add_signed(delta),
-            SeekFrom::Current(delta) => self.position.checked_add_signed(delta),
-        };
-        self.position = position.ok_or_else(|| io::Error::other("it is too short"))?;
-        Ok(self.position)
-    }
-}
-
-/// A file that is opened only while it is read, since a folder may hold thousands.
-struct Listed {
-    name: String,
-    /// The columns that the folders above it name, as in `day=3`.
-    folder_columns: Vec<String>,
-    store: Arc<lance_io::object_store::ObjectStore>,
-    path: object_store::path::Path,
-    size: u64,
-}
-
 impl Listed {
     async fn inspect<F: Format>(&self) -> Result<F> {
         if self.size == 0 {
@@ -128,12 +64,7 @@ impl Listed {
             .open_with_size(&self.path, self.size as usize)
             .await
             .map_err(|e| unreadable(&self.name, &e))?;
-        let file = SourceFile {
-            reader: reader.into(),
-            runtime: Handle::current(),
-            size: self.size,
-            position: 0,
-        };
+        let file = SourceFile::new(reader.into(), self.size);
         blocking(&self.name, || F::inspect(file)).await
     }
 }
@@ -159,64 +90,6 @@ async fn blocking<T: Send + 'static>(
     .await
     .map_err(|cause| unreadable(name, &cause))?;
     outcome.map_err(|cause| unreadable(name, cause.as_ref()))
-}
-
-/// The file at `uri`, or the files under it in name order, without those that start with `_` or `.`.
-async fn list(table: &Table, uri: &str, extensions: &[&str]) -> Result<Vec<Listed>> {
-    let (store, root) = table.store_for(uri).await?;
-    let listed = |name, path, size| Listed {
-        name,
-        folder_columns: vec![],
-        store: Arc::clone(&store),
-        path,
-        size,
-    };
-    let not_a_file = match store.size(&root).await {
-        Ok(size) => return Ok(vec![listed(uri.to_string(), root, size)]),
-        Err(cause) => cause,
-    };
-    let entries: Vec<_> = store
-        .read_dir_all(&root, None)
-        .try_collect()
-        .await
-        .map_err(|e| unreadable(uri, &e))?;
-    let mut files = Vec::new();
-    for entry in entries {
-        let parts: Vec<_> = entry
-            .location
-            .parts()
-            .skip(root.parts().count())
-            .map(|p| p.as_ref().to_string())
-            .collect();
-        if !parts.iter().any(|part| part.starts_with(['_', '.'])) {
-            let name = format!("{}/{}", uri.trim_end_matches('/'), parts.join("/"));
-            let columns = parts
-                .iter()
-                .rev()
-                .skip(1)
-                .filter_map(|folder| Some(folder.split_once('=')?.0.to_string()));
-            files.push(Listed {
-                folder_columns: columns.collect(),
-                ..listed(name, entry.location, entry.size)
-            });
-        }
-    }
-    let has_extension = |file: &Listed| {
-        file.path
-            .extension()
-            .is_some_and(|found| extensions.contains(&found))
-    };
-    if files.iter().any(has_extension) {
-        files.retain(has_extension);
-    }
-    if files.is_empty() {
-        return Err(unreadable(
-            &format!("{uri}, which is neither a file nor a folder with files"),
-            &not_a_file,
-        ));
-    }
-    files.sort_by(|a, b| a.name.cmp(&b.name));
-    Ok(files)
 }
 
 #[derive(Clone)]
@@ -312,12 +185,7 @@ async fn read<F: Format>(
         .iter()
         .map(|&column| positions[column])
         .collect();
-    let mut columns = wanted.clone();
-    columns.sort_unstable();
-    let order: Vec<_> = wanted
-        .iter()
-        .map(|column| columns.partition_point(|c| c < column))
-        .collect();
+    let (columns, order) = ascending(&wanted);
     let indices = parts.iter().map(|part| part.index).collect();
     let batches = blocking(&file.name, move || {
         format.read(indices, columns, request.filter.clone(), batch_bytes)

@@ -12,7 +12,8 @@ use super::files::unreadable;
 use super::provider::Provider;
 use crate::batch::{even_runs, lazily};
 use crate::error::Result;
-use crate::options::{Memory, Settings};
+use crate::memory::Memory;
+use crate::options::Settings;
 use crate::table::{Table, select_columns};
 
 pub(super) async fn provider(table: &Table, uri: &str, settings: &Settings) -> Result<Provider> {

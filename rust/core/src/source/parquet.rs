@@ -18,7 +18,8 @@ use datafusion::parquet::arrow::arrow_reader::{
 use datafusion::parquet::errors::Result as ParquetResult;
 use datafusion::parquet::file::reader::{ChunkReader, Length};
 
-use super::files::{AnyResult, Batches, Format, SourceFile};
+use super::files::{AnyResult, Batches, Format};
+use super::source_file::SourceFile;
 use crate::align::ANY_ZONE;
 use crate::exec::SESSION;
 

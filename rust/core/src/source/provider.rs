@@ -82,13 +82,7 @@ impl TableProvider for Provider {
         let wanted = projection
             .cloned()
             .unwrap_or_else(|| (0..self.schema.fields().len()).collect());
-        let mut columns = wanted.clone();
-        columns.sort_unstable();
-        columns.dedup();
-        let order: Vec<_> = wanted
-            .iter()
-            .map(|column| columns.partition_point(|c| c < column))
-            .collect();
+        let (columns, order) = ascending(&wanted);
         let rows = if filters.is_empty() && limit.is_none() {
             self.rows
         } else {
@@ -135,4 +129,14 @@ fn limited(input: BatchStream, limit: usize) -> BatchStream {
         }))
     });
     batches.boxed()
+}
+
+/// The distinct columns of a projection in ascending order, and the projection of those that restores it.
+pub(super) fn ascending(wanted: &[usize]) -> (Vec<usize>, Vec<usize>) {
+    let mut columns = wanted.to_vec();
+    columns.sort_unstable();
+    columns.dedup();
+    let position = |column| columns.partition_point(|other| other < column);
+    let order = wanted.iter().map(position).collect();
+    (columns, order)
 }

@@ -239,6 +239,11 @@ impl Sorted {
         !self.pieces.is_empty()
     }
 
+    /// All the rows, in no order, unless they are on disk.
+    pub(crate) fn held(&self) -> Option<&[RecordBatch]> {
+        (!self.is_spilled()).then_some(&self.held.batches)
+    }
+
     /// Cuts `keys` into consecutive ranges, each with about `bytes` to load from disk.
     pub(crate) fn ranges(
         &self,

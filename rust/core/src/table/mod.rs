@@ -2,89 +2,31 @@
 
 mod addresses;
 mod features;
+mod location;
 mod maintenance;
 mod read;
+mod scan;
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatchIterator;
 use arrow::datatypes::{Schema, SchemaRef};
-use datafusion::execution::SendableRecordBatchStream;
 use lance::Dataset;
 use lance::dataset::WriteParams;
-use lance::dataset::builder::DatasetBuilder;
-use lance::dataset::scanner::Scanner;
-use lance::session::Session;
-use lance_io::object_store::{
-    ObjectStore, ObjectStoreParams, StorageOptionsAccessor, WrappingObjectStore, uri_to_url,
-};
-use lance_table::io::commit::{CommitHandler, commit_handler_from_url};
+use lance_io::object_store::ObjectStore;
 use object_store::path::Path;
 
 pub(crate) use self::addresses::{Addresses, address, fragment_of};
+pub use self::location::TableOptions;
+use self::location::{Location, check_uri, not_found};
 pub(crate) use self::read::{TableReader, fragment_bytes};
-use crate::align::{Layout, check_depth, check_storable, names, working_field};
+pub(crate) use self::scan::select_columns;
+use crate::align::{check_depth, check_storable, working_field};
 use crate::call::lock;
 use crate::commit::{Publisher, marker};
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::merge::SummaryCache;
 use crate::{InsertBuilder, MergeInsertBuilder};
-
-/// How to reach a table, and what to cache of it.
-#[derive(Clone)]
-pub struct TableOptions {
-    storage_options: HashMap<String, String>,
-    sync_to_disk: bool,
-    cache_bytes: usize,
-    wrapper: Option<Arc<dyn WrappingObjectStore>>,
-}
-
-impl Default for TableOptions {
-    fn default() -> Self {
-        Self {
-            storage_options: HashMap::new(),
-            sync_to_disk: true,
-            cache_bytes: 256 << 20,
-            wrapper: None,
-        }
-    }
-}
-
-impl TableOptions {
-    /// Options of the object store, under Lance's keys. File sources use them too.
-    pub fn storage_options(self, storage_options: HashMap<String, String>) -> Self {
-        Self {
-            storage_options,
-            ..self
-        }
-    }
-
-    /// Whether a commit on local disk survives a power loss. The default is true.
-    pub fn sync_to_disk(self, sync_to_disk: bool) -> Self {
-        Self {
-            sync_to_disk,
-            ..self
-        }
-    }
-
-    /// The memory for key summaries, indices and metadata. The default is 256 MiB.
-    pub fn cache_bytes(self, cache_bytes: usize) -> Self {
-        Self {
-            cache_bytes,
-            ..self
-        }
-    }
-
-    /// Passes all I/O through `wrapper`, and admits any URI scheme. For tests that inject faults.
-    #[cfg(test)]
-    pub(crate) fn wrap_store(self, wrapper: Arc<dyn WrappingObjectStore>) -> Self {
-        Self {
-            wrapper: Some(wrapper),
-            ..self
-        }
-    }
-}
 
 /// A Lance table. Every call starts from its latest version. Clones share their caches.
 #[derive(Clone)]
@@ -96,91 +38,22 @@ struct Shared {
     summaries: SummaryCache,
 }
 
-/// All that is needed to load the table.
-struct Location {
-    uri: String,
-    options: TableOptions,
-    params: ObjectStoreParams,
-    session: Arc<Session>,
-    handler: Arc<dyn CommitHandler>,
-}
-
-impl Location {
-    async fn new(uri: &str, options: TableOptions) -> Result<Self> {
-        check_uri(uri, &options, ErrorKind::UnsupportedTable)?;
-        let given = (!options.storage_options.is_empty()).then(|| options.storage_options.clone());
-        let params = ObjectStoreParams {
-            storage_options_accessor: given
-                .map(|given| Arc::new(StorageOptionsAccessor::with_static_options(given))),
-            object_store_wrapper: options.wrapper.clone(),
-            ..Default::default()
-        };
-        // The other half of the cache holds key summaries.
-        let eighth = options.cache_bytes / 8;
-        let session = Arc::new(Session::new(3 * eighth, eighth, Arc::default()));
-        let handler = commit_handler_from_url(uri, &None).await?;
-        Ok(Self {
-            uri: uri.to_string(),
-            options,
-            params,
-            session,
-            handler,
-        })
-    }
-
-    fn builder(&self, uri: &str) -> DatasetBuilder {
-        DatasetBuilder::from_uri(uri)
-            .with_store_params(self.params.clone())
-            .with_session(Arc::clone(&self.session))
-    }
-
-    fn into_table(self, dataset: Dataset) -> Table {
-        let summaries = SummaryCache::new(self.options.cache_bytes / 2);
-        Table(Arc::new(Shared {
-            location: self,
-            last_seen: Mutex::new(Arc::new(dataset)),
-            summaries,
-        }))
-    }
-}
-
-/// Admits the stores whose commits are known to exclude each other.
-fn check_uri(uri: &str, options: &TableOptions, refusal: ErrorKind) -> Result<()> {
-    if uri.trim().is_empty() {
-        bail!(InvalidInput, "a path or URI must not be empty");
-    }
-    let authority = uri
-        .split_once("://")
-        .and_then(|(_, rest)| rest.split('/').next());
-    if authority
-        .is_some_and(|authority| authority.contains(['@', ':']) && !uri.starts_with("file:"))
-    {
-        bail!(
-            InvalidInput,
-            "a URI must hold no credentials or port; pass them as storage options"
-        );
-    }
-    let url = uri_to_url(uri).map_err(|cause| Error::caused_by(ErrorKind::InvalidInput, &cause))?;
-    if !["file", "s3"].contains(&url.scheme()) && options.wrapper.is_none() {
-        let message = format!(
-            "the URI scheme '{}' is not supported; use a local path, file: or s3:",
-            url.scheme()
-        );
-        return Err(Error::new(refusal, message));
-    }
-    Ok(())
-}
-
-fn not_found(uri: &str, cause: lance::Error) -> Error {
-    match Error::from(cause) {
-        error if error.kind() == ErrorKind::TableNotFound => {
-            error!(TableNotFound, "there is no Lance table at {uri}")
-        }
-        error => error.during(format!("cannot open the table at {uri}")),
+impl std::fmt::Debug for Table {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Table").field(&self.0.location.uri).finish()
     }
 }
 
 impl Table {
+    fn new(location: Location, dataset: Dataset) -> Self {
+        let summaries = SummaryCache::new(location.options.cache_bytes / 2);
+        Self(Arc::new(Shared {
+            location,
+            last_seen: Mutex::new(Arc::new(dataset)),
+            summaries,
+        }))
+    }
+
     /// Opens the table at a path, or at a `file:` or `s3:` URI.
     pub async fn open(uri: &str, options: TableOptions) -> Result<Self> {
         let location = Location::new(uri, options).await?;
@@ -189,7 +62,7 @@ impl Table {
             .load()
             .await
             .map_err(|cause| not_found(uri, cause))?;
-        Ok(location.into_table(dataset))
+        Ok(Self::new(location, dataset))
     }
 
     /// Creates an empty table, unless there is one.
@@ -228,7 +101,7 @@ impl Table {
             }
         }
         let dataset = location.builder(uri).load().await?;
-        Ok(location.into_table(dataset))
+        Ok(Self::new(location, dataset))
     }
 
     /// Starts a merge on the given key columns.
@@ -270,50 +143,6 @@ impl Table {
     /// The greatest version that was committed for `app_id` with `idempotent`.
     pub async fn last_committed(&self, app_id: &str) -> Result<Option<i64>> {
         marker::last_committed(&*self.latest().await?, app_id)
-    }
-
-    /// Reads the table, or some columns, the rows that pass an SQL filter, or an earlier version.
-    pub async fn scan(
-        &self,
-        columns: Option<&[String]>,
-        filter: Option<&str>,
-        version: Option<u64>,
-    ) -> Result<SendableRecordBatchStream> {
-        let mut dataset = self.latest().await?;
-        if let Some(version) = version.filter(|version| *version != dataset.manifest.version) {
-            let found = dataset.checkout_version(version).await;
-            dataset = Arc::new(found.map_err(|cause| {
-                error!(
-                    InvalidInput,
-                    "cannot read version {version}: {}",
-                    Error::from(cause)
-                )
-            })?);
-        }
-        let mut scanner = dataset.scan();
-        scanner
-            .io_buffer_size(64 << 20)
-            .blob_handling(lance_core::datatypes::BlobHandling::AllBinary);
-        if let Some(columns) = columns {
-            let layout = Layout::new(Arc::clone(&dataset));
-            let found = columns
-                .iter()
-                .map(|name| names::require(&layout.working, name, "the table"));
-            select_columns(&mut scanner, &dataset, &found.collect::<Result<Vec<_>>>()?)?;
-        }
-        let Some(filter) = filter else {
-            return Ok(scanner.try_into_stream().await?.into());
-        };
-        crate::expr::check_limits(filter)?;
-        let invalid = |cause| {
-            Error::caused_by(ErrorKind::InvalidInput, &cause).during("cannot use the filter")
-        };
-        scanner
-            .filter(filter)
-            .map_err(invalid)?
-            .get_expr_filter()
-            .map_err(invalid)?;
-        Ok(scanner.try_into_stream().await?.into())
     }
 
     pub(crate) async fn latest(&self) -> Result<Arc<Dataset>> {
@@ -393,21 +222,4 @@ impl Table {
             .await
             .map_err(|cause| not_found(uri, cause))
     }
-}
-
-/// Projects a scan on top-level columns, whatever characters their names hold.
-pub(crate) fn select_columns(
-    scanner: &mut Scanner,
-    dataset: &Dataset,
-    columns: &[usize],
-) -> Result<()> {
-    let fields = &dataset.schema().fields;
-    if !columns.iter().copied().eq(0..fields.len()) {
-        let names = columns.iter().map(|&column| &fields[column].name);
-        let quoted: Vec<_> = names
-            .map(|name| (name, format!("`{}`", name.replace('`', "``"))))
-            .collect();
-        scanner.project_with_transform(&quoted)?;
-    }
-    Ok(())
 }

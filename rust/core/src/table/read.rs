@@ -18,7 +18,7 @@ use super::fragment_of;
 use crate::align::{Conversion, Layout, Strictness};
 use crate::batch::{BATCH_ROWS, BatchStream, concat, unnamed};
 use crate::error::{Result, error};
-use crate::options::Memory;
+use crate::memory::Memory;
 
 /// How many fragments one fetch reads at a time.
 const FRAGMENTS_AT_ONCE: usize = 8;

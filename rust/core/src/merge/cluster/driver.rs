@@ -16,7 +16,7 @@ use crate::insert;
 use crate::merge::plan::Plan;
 use crate::merge::repair::Difference;
 use crate::report::{Phase, ProgressListener, WriteResult};
-use crate::table::{Addresses, TableReader};
+use crate::table::Addresses;
 
 /// One pass of all partitions over the source.
 #[derive(Serialize)]
@@ -233,16 +233,12 @@ impl Job for Driver {
         else {
             return Ok(insert::still_fits(draft, base, later));
         };
-        if !draft.same_format(base, later) {
+        let memory = self.call.settings.memory;
+        let Some((difference, _)) =
+            Difference::if_repairable(draft, plan, (base, later), memory).await?
+        else {
             return Ok(false);
-        }
-        let [before, after] = [base, later].map(|version| {
-            TableReader::new(Arc::new(plan.layout.at(version)), self.call.settings.memory)
-        });
-        let difference = Difference::between(&before, &after).await?;
-        if difference.breaks(&draft.changes, !plan.by_source.is_empty()) {
-            return Ok(false);
-        }
+        };
         if !difference.vanished.intersects(matched)
             && (difference.appeared.is_empty()
                 || self

@@ -3,8 +3,10 @@
 mod index;
 mod join;
 pub(super) mod narrow;
+mod prefilter;
 pub(super) mod scan;
 mod summaries;
+mod summary;
 
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
@@ -17,9 +19,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use self::index::KeyIndex;
 use self::join::Side;
 use self::narrow::Piece;
+use self::prefilter::Prefilter;
 use self::scan::TargetScan;
 pub(crate) use self::summaries::SummaryCache;
-use super::keys::{HASH, HashFilter, SourceKeys};
+use super::keys::SourceKeys;
 use super::ordinals::RowSet;
 use super::plan::Plan;
 use crate::batch::{even_runs, lazily, stream_of, u64_values, unnamed};
@@ -140,8 +143,8 @@ impl Matcher<'_> {
             table: self.table.clone(),
             plan: Arc::clone(self.plan),
             reader: Arc::clone(self.reader),
-            filter: if uses_prefilter(self.plan, self.keys.rows(), table_rows) {
-                Some(self.prefilter().await?)
+            filter: if Prefilter::pays(self.plan, self.keys.rows(), table_rows) {
+                Some(Prefilter::new(self.plan, self.keys, table_rows, memory).await?)
             } else {
                 None
             },
@@ -200,20 +203,6 @@ impl Matcher<'_> {
         Ok(())
     }
 
-    async fn prefilter(&self) -> Result<HashFilter> {
-        let memory = self.call.settings.memory;
-        let mut filter = HashFilter::new(self.keys.rows() as usize, memory.sort());
-        for range in self.keys.store.ranges(Sorted::ALL, memory.keys() / 2) {
-            for batch in self.keys.store.load(&range)? {
-                u64_values(&batch, HASH)
-                    .iter()
-                    .for_each(|hash| _ = filter.insert(*hash));
-            }
-            tokio::task::yield_now().await;
-        }
-        Ok(filter)
-    }
-
     async fn join(
         &self,
         hashes: &RangeInclusive<u64>,
@@ -256,14 +245,6 @@ impl Matcher<'_> {
     }
 }
 
-/// When most rows may match, the filter would drop too few to pay for itself.
-fn uses_prefilter(plan: &Plan, source_rows: u64, table_rows: u64) -> bool {
-    plan.spec
-        .tuning()
-        .prefilter
-        .unwrap_or(source_rows.saturating_mul(2) <= table_rows)
-}
-
 /// The speed-ups and the join that a source of `rows` would get. One of unknown size counts as small.
 pub(super) async fn explain(
     call: &Call,
@@ -277,7 +258,7 @@ pub(super) async fn explain(
     );
     let table_rows = narrow::table_rows(layout);
     let mut speed_ups = Vec::new();
-    if uses_prefilter(plan, source_rows, table_rows) {
+    if Prefilter::pays(plan, source_rows, table_rows) {
         speed_ups.push("prefilter".to_string());
     }
     let summarized = table

@@ -10,10 +10,9 @@ use super::summaries::{Lookup, SummaryCache, SummaryKey};
 use crate::align::Layout;
 use crate::batch::u64_values;
 use crate::error::Result;
+use crate::memory::Memory;
 use crate::merge::keys::{HASH, SourceKeys};
 use crate::merge::plan::Plan;
-use crate::options::Memory;
-use crate::spill::Sorted;
 
 /// A fragment is scanned in pieces of this many rows, so that lanes end together.
 const PIECE_ROWS: u64 = 512 * 1024;
@@ -102,10 +101,9 @@ pub(super) async fn pieces(
     memory: Memory,
 ) -> Result<Vec<Piece>> {
     let fragments = layout.dataset.fragments();
-    if keys.store.is_spilled() {
+    let Some(batches) = keys.store.held() else {
         return Ok(fragments.iter().flat_map(whole).collect());
-    }
-    let batches = keys.store.load(&Sorted::ALL)?;
+    };
     let (mut pieces, mut rest) = (Vec::new(), Vec::new());
     if uses_summaries(plan, layout, keys.rows()) {
         let hashes: Vec<u64> = batches
@@ -113,6 +111,7 @@ pub(super) async fn pieces(
             .flat_map(|batch| u64_values(batch, HASH))
             .copied()
             .collect();
+        let words = keys.words(plan);
         let all: Vec<_> = summary_keys(plan, layout).collect();
         let known: Vec<_> = all
             .iter()
@@ -126,7 +125,8 @@ pub(super) async fn pieces(
         for (fragment, key) in all {
             match key.as_ref().and_then(|_| lookups.next()) {
                 Some(Lookup::Ready(summary)) => {
-                    pieces.extend(only(fragment.id as u32, &summary.candidates(&hashes)))
+                    let rows = summary.candidates(&hashes, words.as_deref());
+                    pieces.extend(only(fragment.id as u32, &rows));
                 }
                 Some(Lookup::WorthBuilding) if rows_of(fragment) <= room => {
                     room -= rows_of(fragment);
@@ -147,7 +147,7 @@ pub(super) async fn pieces(
             .collect::<RoaringBitmap>()
             & &index.fragments;
         if !covered.is_empty() {
-            let found = index.candidates(layout, &covered, &batches).await?;
+            let found = index.candidates(layout, &covered, batches).await?;
             pieces.extend(
                 found
                     .0

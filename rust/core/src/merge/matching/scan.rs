@@ -7,11 +7,13 @@ use arrow::compute::{filter_record_batch, take_arrays};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::narrow::Piece;
-use super::summaries::{Summary, SummaryKey};
+use super::prefilter::Prefilter;
+use super::summaries::SummaryKey;
+use super::summary::Summarizer;
 use crate::batch::{BatchStream, lazily, u64_column, u64_values, unnamed};
 use crate::call::{Call, lock};
 use crate::error::Result;
-use crate::merge::keys::{HashFilter, ROW, canonical_columns, hash};
+use crate::merge::keys::{ROW, canonical_columns, hash};
 use crate::merge::plan::{Plan, target_columns};
 use crate::table::{Table, TableReader, address};
 
@@ -26,7 +28,7 @@ pub(in crate::merge) struct TargetScan {
     pub(in crate::merge) table: Table,
     pub(in crate::merge) plan: Arc<Plan>,
     pub(in crate::merge) reader: Arc<TableReader>,
-    pub(in crate::merge) filter: Option<HashFilter>,
+    pub(in crate::merge) filter: Option<Prefilter>,
     pub(in crate::merge) queue: Mutex<std::vec::IntoIter<Piece>>,
 }
 
@@ -36,8 +38,7 @@ struct Position {
     /// For each range, the rows in the ranges before it.
     before: Vec<u64>,
     rows_done: u64,
-    /// The hashes so far, if the piece is being summarized.
-    summary: Option<(SummaryKey, Vec<u64>)>,
+    summary: Option<(SummaryKey, Summarizer)>,
 }
 
 impl Position {
@@ -90,7 +91,7 @@ impl TargetScan {
         let summary = piece
             .summarize
             .take()
-            .map(|key| (key, Vec::with_capacity(piece.rows() as usize)));
+            .map(|key| (key, Summarizer::new(piece.rows() as usize)));
         let position = Position {
             piece,
             before,
@@ -105,8 +106,8 @@ impl TargetScan {
                         return Ok(Some((keys, (scan, batches, position))));
                     }
                 }
-                if let Some((key, hashes)) = position.summary {
-                    scan.table.summaries().insert(key, Summary::new(&hashes));
+                if let Some((key, summarizer)) = position.summary {
+                    scan.table.summaries().insert(key, summarizer.finish());
                 }
                 Ok(None)
             },
@@ -123,11 +124,11 @@ impl TargetScan {
         let rows = batch.num_rows();
         self.call.rows_scanned.add(rows);
         let keys = canonical_columns(batch, &(0..batch.num_columns()).collect::<Vec<_>>());
-        if let Some((_, all)) = &mut position.summary {
-            all.extend(hash(&keys, rows)?);
+        if let Some((_, summarizer)) = &mut position.summary {
+            summarizer.add(&keys, rows)?;
         }
         let mut kept = match &self.filter {
-            Some(filter) => filter.select_keys(&keys, rows)?,
+            Some(filter) => filter.select(&keys, rows)?,
             None => (0..rows as u32).collect(),
         };
         let fragment = position.piece.fragment;

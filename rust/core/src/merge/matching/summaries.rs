@@ -1,4 +1,4 @@
-//! Summaries of the keys in data files, so that a small merge reads only where its keys may be.
+//! Keeps summaries of the keys in data files, so that a small merge reads only where its keys may be.
 //!
 //! Data files never change, so a summary stays true whatever is committed later.
 
@@ -6,13 +6,10 @@ use std::sync::{Arc, Mutex};
 
 use hashbrown::{HashMap, HashSet};
 use lance_table::format::Fragment;
-use roaring::RoaringBitmap;
 
+use super::summary::Summary;
 use crate::call::lock;
 
-const ROWS_PER_BUCKET: usize = 16;
-const MOST_ZONE_BITS: u32 = 14;
-const LEAST_ROWS_PER_ZONE_BITS: u32 = 6;
 /// What an entry costs besides its summary.
 const ENTRY_BYTES: usize = 200;
 
@@ -35,79 +32,6 @@ impl SummaryKey {
             ))
         });
         files.collect::<Option<_>>().map(Self)
-    }
-}
-
-/// Maps the hash of a key to the zones of rows that may hold it, in a little over four bytes a row.
-///
-/// The hash's top bits choose a bucket. Each entry of the bucket packs its low bits with a zone.
-pub(super) struct Summary {
-    starts: Vec<u32>,
-    entries: Vec<u32>,
-    zone_bits: u32,
-    zone_shift: u32,
-}
-
-impl Summary {
-    pub(super) fn bytes_for(rows: usize) -> usize {
-        4 * (rows + rows / ROWS_PER_BUCKET + 2)
-    }
-
-    /// `hashes` are those of all a fragment's rows, in order.
-    pub(super) fn new(hashes: &[u64]) -> Self {
-        let row_bits = hashes.len().next_power_of_two().trailing_zeros();
-        let zone_shift = row_bits
-            .saturating_sub(MOST_ZONE_BITS)
-            .max(LEAST_ROWS_PER_ZONE_BITS);
-        let starts = vec![0; hashes.len() / ROWS_PER_BUCKET + 2];
-        let mut summary = Self {
-            starts,
-            entries: vec![0; hashes.len()],
-            zone_bits: row_bits.saturating_sub(zone_shift),
-            zone_shift,
-        };
-        for hash in hashes {
-            let bucket = summary.bucket(*hash);
-            summary.starts[bucket] += 1;
-        }
-        // Each start first holds its bucket's end, and moves down as the bucket fills.
-        let mut end = 0;
-        for start in &mut summary.starts {
-            end += *start;
-            *start = end;
-        }
-        for (row, hash) in hashes.iter().enumerate() {
-            let bucket = summary.bucket(*hash);
-            summary.starts[bucket] -= 1;
-            summary.entries[summary.starts[bucket] as usize] =
-                (*hash as u32) << summary.zone_bits | row as u32 >> zone_shift;
-        }
-        summary
-    }
-
-    fn bucket(&self, hash: u64) -> usize {
-        (((hash >> 32) * (self.starts.len() as u64 - 1)) >> 32) as usize
-    }
-
-    /// The rows that may have one of these hashes.
-    pub(super) fn candidates(&self, hashes: &[u64]) -> RoaringBitmap {
-        let (mut rows, zone_mask) = (RoaringBitmap::new(), (1u32 << self.zone_bits) - 1);
-        for hash in hashes {
-            let (bucket, wanted) = (self.bucket(*hash), (*hash as u32) << self.zone_bits);
-            for entry in
-                &self.entries[self.starts[bucket] as usize..self.starts[bucket + 1] as usize]
-            {
-                if entry & !zone_mask == wanted {
-                    let first = (entry & zone_mask) << self.zone_shift;
-                    rows.insert_range(
-                        first
-                            ..=(first | ((1 << self.zone_shift) - 1))
-                                .min(self.entries.len() as u32 - 1),
-                    );
-                }
-            }
-        }
-        rows
     }
 }
 
@@ -141,7 +65,7 @@ impl SummaryCache {
             + entries
                 .values()
                 .flatten()
-                .map(|summary| Summary::bytes_for(summary.entries.len()))
+                .map(|summary| summary.bytes())
                 .sum::<usize>()
     }
 
@@ -173,7 +97,7 @@ impl SummaryCache {
             }
             match known {
                 Some(Some(summary)) => Lookup::Ready(summary),
-                _ if (known.is_some() || build_at_once) && reserve(Summary::bytes_for(*rows)) => {
+                _ if (known.is_some() || build_at_once) && reserve(Summary::most_bytes(*rows)) => {
                     Lookup::WorthBuilding
                 }
                 _ => Lookup::Unknown,
@@ -185,29 +109,8 @@ impl SummaryCache {
     pub(super) fn insert(&self, key: SummaryKey, summary: Summary) {
         let mut entries = lock(&self.entries);
         // Merges that run at once may have counted on the same room.
-        if Self::used(&entries) + Summary::bytes_for(summary.entries.len()) <= self.capacity {
+        if Self::used(&entries) + summary.bytes() <= self.capacity {
             entries.insert(key, Some(Arc::new(summary)));
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rand::{Rng, SeedableRng};
-
-    use super::*;
-
-    #[test]
-    fn every_row_is_a_candidate_for_its_hash_and_few_others_are() {
-        let mut random = rand::rngs::StdRng::seed_from_u64(3);
-        for rows in [1, 63, 64, 65, 5_000, 1_100_000] {
-            let hashes: Vec<u64> = (0..rows).map(|_| random.random()).collect();
-            let summary = Summary::new(&hashes);
-            for row in (0..rows).step_by(rows / 50 + 1).chain([rows - 1]) {
-                let candidates = summary.candidates(&hashes[row..=row]);
-                assert!(candidates.contains(row as u32));
-                assert!(candidates.len() <= 256 && candidates.max() < Some(rows as u32));
-            }
         }
     }
 }

@@ -1,0 +1,144 @@
+//! Where a table lies, and the options with which it is reached.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use lance::dataset::builder::DatasetBuilder;
+use lance::session::Session;
+use lance_io::object_store::{
+    ObjectStoreParams, StorageOptionsAccessor, WrappingObjectStore, uri_to_url,
+};
+use lance_table::io::commit::{CommitHandler, commit_handler_from_url};
+
+use crate::error::{Error, ErrorKind, Result, bail, error};
+
+/// How to reach a table, and what to cache of it.
+#[derive(Clone)]
+#[must_use]
+pub struct TableOptions {
+    storage_options: HashMap<String, String>,
+    pub(super) sync_to_disk: bool,
+    pub(super) cache_bytes: usize,
+    wrapper: Option<Arc<dyn WrappingObjectStore>>,
+}
+
+impl Default for TableOptions {
+    fn default() -> Self {
+        Self {
+            storage_options: HashMap::new(),
+            sync_to_disk: true,
+            cache_bytes: 256 << 20,
+            wrapper: None,
+        }
+    }
+}
+
+impl TableOptions {
+    /// Options of the object store, under Lance's keys. File sources use them too.
+    pub fn storage_options(self, storage_options: HashMap<String, String>) -> Self {
+        Self {
+            storage_options,
+            ..self
+        }
+    }
+
+    /// Whether a commit on local disk survives a power loss. The default is true.
+    pub fn sync_to_disk(self, sync_to_disk: bool) -> Self {
+        Self {
+            sync_to_disk,
+            ..self
+        }
+    }
+
+    /// The memory for key summaries, indices and metadata. The default is 256 MiB.
+    pub fn cache_bytes(self, bytes: u64) -> Self {
+        Self {
+            cache_bytes: bytes.try_into().unwrap_or(usize::MAX),
+            ..self
+        }
+    }
+
+    /// Passes all I/O through `wrapper`, and admits any URI scheme. For tests that inject faults.
+    #[cfg(test)]
+    pub(crate) fn wrap_store(self, wrapper: Arc<dyn WrappingObjectStore>) -> Self {
+        Self {
+            wrapper: Some(wrapper),
+            ..self
+        }
+    }
+}
+
+/// All that is needed to load the table.
+pub(super) struct Location {
+    pub(super) uri: String,
+    pub(super) options: TableOptions,
+    pub(super) params: ObjectStoreParams,
+    pub(super) session: Arc<Session>,
+    pub(super) handler: Arc<dyn CommitHandler>,
+}
+
+impl Location {
+    pub(super) async fn new(uri: &str, options: TableOptions) -> Result<Self> {
+        check_uri(uri, &options, ErrorKind::UnsupportedTable)?;
+        let given = (!options.storage_options.is_empty()).then(|| options.storage_options.clone());
+        let params = ObjectStoreParams {
+            storage_options_accessor: given
+                .map(|given| Arc::new(StorageOptionsAccessor::with_static_options(given))),
+            object_store_wrapper: options.wrapper.clone(),
+            ..Default::default()
+        };
+        // The other half of the cache holds key summaries.
+        let eighth = options.cache_bytes / 8;
+        let session = Arc::new(Session::new(3 * eighth, eighth, Arc::default()));
+        let handler = commit_handler_from_url(uri, &None).await?;
+        Ok(Self {
+            uri: uri.to_string(),
+            options,
+            params,
+            session,
+            handler,
+        })
+    }
+
+    pub(super) fn builder(&self, uri: &str) -> DatasetBuilder {
+        DatasetBuilder::from_uri(uri)
+            .with_store_params(self.params.clone())
+            .with_session(Arc::clone(&self.session))
+    }
+}
+
+/// Admits the stores whose commits are known to exclude each other.
+pub(super) fn check_uri(uri: &str, options: &TableOptions, refusal: ErrorKind) -> Result<()> {
+    if uri.trim().is_empty() {
+        bail!(InvalidInput, "a path or URI must not be empty");
+    }
+    let authority = uri
+        .split_once("://")
+        .and_then(|(_, rest)| rest.split('/').next());
+    if authority
+        .is_some_and(|authority| authority.contains(['@', ':']) && !uri.starts_with("file:"))
+    {
+        bail!(
+            InvalidInput,
+            "a URI must hold no credentials or port; pass them as storage options"
+        );
+    }
+    let url = uri_to_url(uri).map_err(|cause| Error::caused_by(ErrorKind::InvalidInput, &cause))?;
+    if !["file", "s3"].contains(&url.scheme()) && options.wrapper.is_none() {
+        let message = format!(
+            "the URI scheme '{}' is not supported; use a local path, file: or s3:",
+            url.scheme()
+        );
+        return Err(Error::new(refusal, message));
+    }
+    Ok(())
+}
+
+pub(super) fn not_found(uri: &str, cause: lance::Error) -> Error {
+    match Error::from(cause) {
+        error if error.kind() == ErrorKind::TableNotFound => {
+            error!(TableNotFound, "there is no Lance table at {uri}")
+        }
+        error => error.during(format!("cannot open the table at {uri}")),
+    }
+}

@@ -1,0 +1,75 @@
+//! Reads a table through Lance's scanner.
+
+use std::sync::Arc;
+
+use datafusion::execution::SendableRecordBatchStream;
+use lance::Dataset;
+use lance::dataset::scanner::Scanner;
+
+use super::Table;
+use crate::align::{Layout, names};
+use crate::error::{Error, ErrorKind, Result, error};
+
+impl Table {
+    /// Reads the table, or some columns, the rows that pass an SQL filter, or an earlier version.
+    #[doc(hidden)]
+    pub async fn scan(
+        &self,
+        columns: Option<&[String]>,
+        filter: Option<&str>,
+        version: Option<u64>,
+    ) -> Result<SendableRecordBatchStream> {
+        let mut dataset = self.latest().await?;
+        if let Some(version) = version.filter(|version| *version != dataset.manifest.version) {
+            let found = dataset.checkout_version(version).await;
+            dataset = Arc::new(found.map_err(|cause| {
+                error!(
+                    InvalidInput,
+                    "cannot read version {version}: {}",
+                    Error::from(cause)
+                )
+            })?);
+        }
+        let mut scanner = dataset.scan();
+        scanner
+            .io_buffer_size(64 << 20)
+            .blob_handling(lance_core::datatypes::BlobHandling::AllBinary);
+        if let Some(columns) = columns {
+            let layout = Layout::new(Arc::clone(&dataset));
+            let found = columns
+                .iter()
+                .map(|name| names::require(&layout.working, name, "the table"));
+            select_columns(&mut scanner, &dataset, &found.collect::<Result<Vec<_>>>()?)?;
+        }
+        let Some(filter) = filter else {
+            return Ok(scanner.try_into_stream().await?.into());
+        };
+        crate::expr::check_limits(filter)?;
+        let invalid = |cause| {
+            Error::caused_by(ErrorKind::InvalidInput, &cause).during("cannot use the filter")
+        };
+        scanner
+            .filter(filter)
+            .map_err(invalid)?
+            .get_expr_filter()
+            .map_err(invalid)?;
+        Ok(scanner.try_into_stream().await?.into())
+    }
+}
+
+/// Projects a scan on top-level columns, whatever characters their names hold.
+pub(crate) fn select_columns(
+    scanner: &mut Scanner,
+    dataset: &Dataset,
+    columns: &[usize],
+) -> Result<()> {
+    let fields = &dataset.schema().fields;
+    if !columns.iter().copied().eq(0..fields.len()) {
+        let names = columns.iter().map(|&column| &fields[column].name);
+        let quoted: Vec<_> = names
+            .map(|name| (name, format!("`{}`", name.replace('`', "``"))))
+            .collect();
+        scanner.project_with_transform(&quoted)?;
+    }
+    Ok(())
+}
