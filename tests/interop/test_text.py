@@ -62,6 +62,8 @@ def data_bytes(uri):
 
 @pytest.mark.parametrize("version", ["2.0", "2.1", "2.2"])
 def test_pylance_scans_and_takes_every_kind_of_text(java, uri, tmp_path, rows, version):
+    if version == "2.0":
+        rows = rows.drop_columns("struct")  # That version cannot store a NULL struct.
     lance.write_dataset(rows.schema.empty_table(), uri, data_storage_version=version)
     lance.write_dataset(rows, tmp_path / "peer", data_storage_version=version)
 
