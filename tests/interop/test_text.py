@@ -22,6 +22,7 @@ def text_columns(seed):
     kinds = {
         "words": lambda _: letters(dice, WORDS, 0, 12),
         "random": lambda _: letters(dice, string.ascii_lowercase, 48, 48),
+        "ids": lambda row: letters(dice, wide if row % 999 == 1 else "\x000123456789abcdef", 0, 40),
         "zeros": lambda _: letters(dice, "\0\0\0ab", 0, 30),
         "short": lambda _: letters(dice, string.printable, 0, 9),
         "any": lambda _: letters(dice, wide, 1, 20),

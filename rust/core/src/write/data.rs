@@ -20,8 +20,8 @@ use crate::call::{Call, lock};
 use crate::error::{Error, Result};
 use crate::exec::to_datafusion;
 
-/// Lance's own page size suits an object store. On local disk smaller pages read as fast, and are
-/// written faster and in less memory.
+/// Lance's own page size suits an object store. On local disk smaller pages cost readers little,
+/// and are written faster and in less memory.
 const REMOTE_PAGE_BYTES: usize = 8 << 20;
 const LOCAL_PAGE_BYTES: usize = 2 << 20;
 const LEAST_PAGE_BYTES: usize = 64 << 10;

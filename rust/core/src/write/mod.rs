@@ -5,6 +5,7 @@ mod data;
 mod files;
 mod pages;
 mod rows;
+mod symbols;
 mod text;
 
 pub(crate) use self::columns::{ColumnPatch, rewrite_columns};

@@ -1,20 +1,14 @@
-//! Compresses text columns into Lance's FSST pages, with the `fsst-rs` crate.
-//!
-//! Lance's own compressor takes ten times as long to train, which it does for each page, and
-//! clears a buffer of twice the page's size. The pages have the same format either way.
+//! The encodings of a data file: Lance's, with our FSST compressor for text.
 
 use std::sync::Arc;
 
-use arrow::array::OffsetSizeTrait;
-use arrow::datatypes::DataType;
-use fsst::Compressor;
+use arrow::datatypes::{DataType, UInt64Type};
 use lance_core::datatypes::Field;
 use lance_core::{Error, Result};
-use lance_encoding::buffer::LanceBuffer;
 use lance_encoding::compression::{
     self as lance_codecs, BlockCompressor, CompressionStrategy, field_metadata_params,
 };
-use lance_encoding::data::{BlockInfo, DataBlock, VariableWidthBlock};
+use lance_encoding::data::DataBlock;
 use lance_encoding::encoder::structural::{PrimitiveFieldEncoding, PrimitivePageEncoding};
 use lance_encoding::encoder::{
     ColumnIndexSequence, FieldEncoder, FieldEncodingContext, FieldEncodingStrategy,
@@ -32,17 +26,11 @@ use lance_encoding::statistics::{GetStat, Stat};
 use lance_file::version::ConcreteFileVersion;
 use lance_file::versions::{v2_1, v2_2};
 
+use super::symbols::compress;
+
 /// The pages to which Lance applies FSST: by their size, and by their longest value.
 const LEAST_PAGE_BYTES: u64 = 32 << 10;
 const LONGEST_VALUE: std::ops::RangeInclusive<u64> = 5..=32 << 10;
-
-/// A stored symbol table has a header word, then the symbols as words, then a byte for each length.
-const TABLE_BYTES: usize = 8 + 256 * 8 + 256;
-/// The header without its low byte, which counts the symbols: "FSST", and the flag for compressed.
-const TABLE_HEADER: u64 = 0x4653_5354 << 32 | 1 << 24;
-
-/// How many values to train on, and to compress in one step.
-const VALUES_AT_ONCE: usize = 4096;
 
 /// Lance's encodings for a file version, except for text whose schema asks for no special one.
 #[derive(Debug)]
@@ -160,7 +148,7 @@ fn suits_fsst(data: &DataBlock) -> bool {
     let DataBlock::VariableWidth(text) = data else {
         return false;
     };
-    let stat = |stat| text.expect_single_stat::<arrow::datatypes::UInt64Type>(stat);
+    let stat = |stat| text.expect_single_stat::<UInt64Type>(stat);
     stat(Stat::DataSize) >= LEAST_PAGE_BYTES && LONGEST_VALUE.contains(&stat(Stat::MaxLength))
 }
 
@@ -205,58 +193,4 @@ impl PerValueCompressor for Fsst {
             PerValueCompressor::compress(&VariableEncoder::default(), values)
         })
     }
-}
-
-/// The values as codes, and their symbol table. `None` if the codes would take more room.
-fn compress<O: OffsetSizeTrait>(
-    text: &VariableWidthBlock,
-) -> Option<(VariableWidthBlock, Vec<u8>)> {
-    let (bytes, offsets) = (
-        text.data.as_ref(),
-        text.offsets.borrow_to_typed_slice::<O>(),
-    );
-    let value = |ends: &[O]| &bytes[ends[0].as_usize()..ends[1].as_usize()];
-    let filled = || offsets.windows(2).filter(|ends| ends[0] != ends[1]);
-    let sample = filled().step_by(filled().count() / VALUES_AT_ONCE + 1);
-    let compressor = Compressor::train(&sample.map(value).collect());
-
-    let (mut codes, mut code_offsets) = (
-        Vec::with_capacity(bytes.len()),
-        Vec::with_capacity(offsets.len()),
-    );
-    code_offsets.push(O::zero());
-    let (mut rest, mut values) = (offsets.windows(2).map(value), Vec::new());
-    // The compressor needs room for twice its input, so it gets a small buffer of its own.
-    let (mut step, mut ends) = (Vec::new(), Vec::new());
-    while rest.len() > 0 {
-        values.extend(rest.by_ref().take(VALUES_AT_ONCE));
-        compressor.compress_bulk_into::<{ Compressor::DEFAULT_BULK_LANES }>(
-            &values, &mut step, &mut ends,
-        );
-        let start = codes.len();
-        if start + step.len() >= bytes.len() {
-            return None;
-        }
-        code_offsets.extend(ends.drain(..).map(|end| O::usize_as(start + end as usize)));
-        codes.append(&mut step);
-        values.clear();
-    }
-    let codes = VariableWidthBlock {
-        data: LanceBuffer::from(codes),
-        offsets: LanceBuffer::reinterpret_vec(code_offsets),
-        bits_per_offset: text.bits_per_offset,
-        num_values: text.num_values,
-        block_info: BlockInfo::new(),
-    };
-    Some((codes, stored_table(&compressor)))
-}
-
-fn stored_table(compressor: &Compressor) -> Vec<u8> {
-    let symbols = compressor.symbol_table();
-    let words = std::iter::once(TABLE_HEADER | symbols.len() as u64)
-        .chain(symbols.iter().map(|symbol| symbol.to_u64()));
-    let mut table: Vec<_> = words.flat_map(u64::to_le_bytes).collect();
-    table.extend(compressor.symbol_lengths());
-    table.resize(TABLE_BYTES, 0);
-    table
 }
