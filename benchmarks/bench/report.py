@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from statistics import median
 
 from bench import BenchmarkError, chart
 from bench.results import Results, ratio
@@ -148,12 +149,14 @@ def _long_feed(results: Results) -> str:
     samples = results.samples("long-feed", OURS)
     if not samples:
         return ""
-    last = samples[-1]
-    header = ["Tenth of the feed", *(str(tenth + 1) for tenth in range(len(last.tenths)))]
+    tenths = [median(runs) for runs in zip(*(sample.tenths for sample in samples), strict=True)]
+    whole = median(sample.seconds for sample in samples)
+    maintenance = median(sample.phases["maintenance"] for sample in samples)
+    header = ["Tenth of the feed", *(str(tenth + 1) for tenth in range(len(tenths)))]
     return (
-        _table(header, [["Median merge", *map(duration, last.tenths)]])
-        + f"\n\nThe {last.merges:,} merges took {duration(last.seconds)} in all, of which"
-        + f" maintenance took {duration(last.phases['maintenance'])}."
+        _table(header, [["Median merge", *map(duration, tenths)]])
+        + f"\n\nThe {samples[0].merges:,} merges took {duration(whole)} in all, of which"
+        + f" maintenance took {duration(maintenance)}."
     )
 
 

@@ -193,7 +193,6 @@ _ALL = [
         replace(_FEED, merges=2000),
         (OURS,),
         maintain_every=100,
-        runs=1,
     ),
 ]
 
