@@ -25,7 +25,7 @@ use crate::error::Result;
 use crate::options::Extras;
 
 /// A version of the table, with its columns in stored and in working types.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Layout {
     pub(crate) dataset: Arc<Dataset>,
     pub(crate) stored: SchemaRef,

@@ -6,13 +6,14 @@ use arrow::datatypes::{DataType, Fields};
 use chrono::{DateTime, Utc};
 use lance::Dataset;
 
+use super::extras::{assigned_name, control_columns};
 use super::plan::{Action, Assignment, Clause, Plan, Value};
 use super::spec::{ClauseSpec, Group, MergeSpec, Verb};
 use crate::align::{
     Aligner, Conversion, Layout, Strictness, is_json, names, type_name, working_field,
 };
 use crate::error::{Result, bail};
-use crate::expr::{Column, Expression, Sides, columns_read, on_deep_stack};
+use crate::expr::{Column, Expression, on_deep_stack};
 use crate::options::Extras;
 
 impl Plan {
@@ -60,14 +61,10 @@ impl Plan {
                 names::suggestion(source.iter(), name)
             );
         }
-        let stored = stored_columns(spec, &layout, &source, &bound)?;
-        let layout = layout.admit(
-            &stored
-                .iter()
-                .map(|&column| Arc::clone(&source[column]))
-                .collect(),
-            extras,
-        )?;
+        let control = control_columns(spec, &layout, &source, extras)?;
+        let stored = (0..source.len()).filter(|column| !control.contains(column));
+        let stored = stored.map(|column| Arc::clone(&source[column])).collect();
+        let layout = layout.admit(&stored, extras)?;
         let bound = names::bind(&layout.working, &source)?;
 
         // Expressions see a column that is matched or stored as it stands in the table.
@@ -119,7 +116,7 @@ impl Plan {
             group(Group::NotMatched)?,
             group(Group::NotMatchedBySource)?,
         );
-        let target = sides(Group::NotMatchedBySource, &source, &layout);
+        let target = Group::NotMatchedBySource.sides(&source, &layout);
         let scope = spec
             .scope
             .as_ref()
@@ -143,14 +140,11 @@ impl Plan {
             not_matched,
             by_source,
             scope,
+            not_stored: control
+                .into_iter()
+                .map(|column| source[column].name().clone())
+                .collect(),
         })
-    }
-}
-
-fn sides<'a>(group: Group, source: &'a Fields, layout: &'a Layout) -> Sides<'a> {
-    Sides {
-        source: (group != Group::NotMatchedBySource).then_some(source),
-        target: (group != Group::NotMatched).then_some(&layout.working),
     }
 }
 
@@ -181,48 +175,6 @@ fn key_columns(spec: &MergeSpec, layout: &Layout) -> Result<Vec<usize>> {
         keys.push(key);
     }
     Ok(keys)
-}
-
-/// The source's columns, without the extra ones that only serve the clauses or `latestBy`.
-fn stored_columns(
-    spec: &MergeSpec,
-    layout: &Layout,
-    source: &Fields,
-    bound: &[Option<usize>],
-) -> Result<Vec<usize>> {
-    let mut stored: Vec<_> = (0..source.len()).collect();
-    if bound.iter().flatten().count() == source.len() {
-        return Ok(stored);
-    }
-    let mut read = Vec::new();
-    for name in spec.latest_by() {
-        read.push(Column::Source(names::require(source, name, "the source")?));
-    }
-    for clause in &spec.clauses {
-        for sql in clause.expressions() {
-            read.extend(columns_read(sql, sides(clause.rows, source, layout))?);
-        }
-    }
-    let assigned = spec
-        .clauses
-        .iter()
-        .flat_map(ClauseSpec::values)
-        .map(|(name, _)| names::find(source, assigned_name(source, name)?));
-    let assigned = assigned.collect::<Result<Vec<_>>>()?;
-    stored.retain(|&column| {
-        bound.contains(&Some(column))
-            || assigned.contains(&Some(column))
-            || !read.contains(&Column::Source(column))
-    });
-    Ok(stored)
-}
-
-/// The column that a clause sets may be written with `target.` before it.
-fn assigned_name<'a>(fields: &Fields, name: &'a str) -> Result<&'a str> {
-    Ok(match names::find(fields, name)? {
-        Some(_) => name,
-        None => name.strip_prefix("target.").unwrap_or(name),
-    })
 }
 
 /// Compiles clauses, and collects the source columns that they need.
@@ -259,7 +211,7 @@ impl Binder<'_> {
     }
 
     fn clause(&mut self, clause: &ClauseSpec) -> Result<Clause> {
-        let sides = sides(clause.rows, &self.named, self.layout);
+        let sides = clause.rows.sides(&self.named, self.layout);
         let condition = clause
             .condition
             .as_ref()
@@ -325,7 +277,7 @@ impl Binder<'_> {
     ) -> Result<(Value, Arc<Conversion>)> {
         let to = &self.layout.working[column];
         let expression =
-            Expression::value(sql, sides(group, &self.named, self.layout), to, self.now)?;
+            Expression::value(sql, group.sides(&self.named, self.layout), to, self.now)?;
         // Only the aligner knows which of a struct's children the source lacks, and so must keep.
         if let (true, &[Column::Source(source)]) = (expression.is_column, &*expression.columns)
             && Arc::ptr_eq(&self.seen[source], to)

@@ -127,6 +127,12 @@ impl MergeInsertBuilder {
         self
     }
 
+    /// Has `evolve_schema` add these source columns, although a clause or `latest_by` reads them.
+    pub fn keep_columns(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.spec.keep_columns = Some(columns.into_iter().map(Into::into).collect());
+        self
+    }
+
     /// Whether NULL in a key equals NULL. By default such a key matches and duplicates nothing.
     pub fn null_keys_match(mut self, matches: bool) -> Self {
         self.spec.null_keys_match = Some(matches);

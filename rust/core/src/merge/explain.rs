@@ -10,8 +10,12 @@ pub(super) async fn explain(mut merge: Merge) -> Result<String> {
     let (rows, bytes) = input.size().await?;
     let (mut speed_ups, join) = matching::explain(&merge.call, &merge.table, &plan, rows).await?;
     speed_ups.extend(writes_while_matching(&plan).map(|_| "write while matching".to_string()));
+    let notes: String = plan
+        .describe_not_stored()
+        .map(|note| note + "\n")
+        .unwrap_or_default();
     Ok(format!(
-        "source: {}, {}\nstatistics: rows={rows}, bytes={bytes}\ntarget: version {}, {} rows in {} fragments\nspeed-ups: {}\n{join}",
+        "source: {}, {}\nstatistics: rows={rows}, bytes={bytes}\ntarget: version {}, {} rows in {} fragments\nspeed-ups: {}\n{notes}{join}",
         input.name,
         if input.replayable {
             "replayable"

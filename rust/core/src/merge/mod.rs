@@ -9,6 +9,7 @@ pub(crate) mod cluster;
 mod decide;
 mod duplicates;
 mod explain;
+mod extras;
 mod keys;
 mod lanes;
 mod matching;
@@ -83,6 +84,7 @@ impl Job for Merge {
 
     async fn attempt(&mut self, base: &Arc<Dataset>) -> Result<(Draft, Evidence)> {
         let (input, plan) = self.plan(base).await?;
+        plan.warn_of_not_stored(self.call.settings.extras);
         let reader = TableReader::new(Arc::clone(&plan.layout), self.call.settings.memory);
         let (call, table) = (Arc::clone(&self.call), self.table.clone());
         Attempt {

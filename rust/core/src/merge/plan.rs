@@ -7,6 +7,7 @@ use super::spec::{MergeSpec, WriteMode};
 use crate::align::{Aligner, Conversion, Layout};
 use crate::error::{Result, bail};
 use crate::expr::{Column, Expression};
+use crate::options::Extras;
 
 pub(super) struct Clause {
     pub(super) condition: Option<Expression>,
@@ -51,9 +52,28 @@ pub(crate) struct Plan {
     pub(super) not_matched: Vec<Clause>,
     pub(super) by_source: Vec<Clause>,
     pub(super) scope: Option<Expression>,
+    /// The source columns that the table lacks, and that only steer the merge.
+    pub(super) not_stored: Vec<String>,
 }
 
 impl Plan {
+    /// Tells which source columns are read and then dropped, if any are.
+    pub(super) fn describe_not_stored(&self) -> Option<String> {
+        (!self.not_stored.is_empty()).then(|| {
+            format!(
+                "not stored: '{}', which only the clauses or latestBy read; to store a column, name it in keepColumns and set evolveSchema",
+                self.not_stored.join("', '")
+            )
+        })
+    }
+
+    /// A caller who asked for new columns may have meant these too.
+    pub(super) fn warn_of_not_stored(&self, extras: Extras) {
+        if let Some(warning) = self.describe_not_stored().filter(|_| extras == Extras::Add) {
+            log::warn!("merging into {}: {warning}", self.layout.dataset.uri());
+        }
+    }
+
     fn updates(&self) -> impl Iterator<Item = &Vec<Assignment>> {
         assignments(&self.matched).chain(assignments(&self.by_source))
     }

@@ -1,8 +1,11 @@
 //! A merge as the caller described it.
 
+use arrow::datatypes::Fields;
 use serde::Deserialize;
 
+use crate::align::Layout;
 use crate::error::{Result, bail};
+use crate::expr::Sides;
 use crate::options::at_least;
 
 /// What to do when several source rows have the same key.
@@ -41,6 +44,16 @@ pub(crate) enum Group {
     Matched,
     NotMatched,
     NotMatchedBySource,
+}
+
+impl Group {
+    /// The columns that the expressions of this group may read.
+    pub(super) fn sides<'a>(self, source: &'a Fields, layout: &'a Layout) -> Sides<'a> {
+        Sides {
+            source: (self != Self::NotMatchedBySource).then_some(source),
+            target: (self != Self::NotMatched).then_some(&layout.working),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -98,6 +111,7 @@ pub struct MergeSpec {
     pub(crate) clauses: Vec<ClauseSpec>,
     pub(crate) duplicate_keys: Option<DuplicateKeys>,
     pub(crate) latest_by: Option<Vec<String>>,
+    pub(crate) keep_columns: Option<Vec<String>>,
     pub(crate) null_keys_match: Option<bool>,
     pub(crate) skip_unchanged: Option<bool>,
     pub(crate) scope: Option<String>,
@@ -151,6 +165,10 @@ impl MergeSpec {
 
     pub(crate) fn latest_by(&self) -> &[String] {
         self.latest_by.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn keep_columns(&self) -> &[String] {
+        self.keep_columns.as_deref().unwrap_or_default()
     }
 
     /// Whether each key keeps one source row before the clauses run.

@@ -174,6 +174,9 @@ impl Job for Driver {
             Some(plan) => Arc::clone(&plan.layout),
             None => insert::bind(base, Some(&job.source_fields()?), call.settings.extras)?.0,
         };
+        if let Some(plan) = &plan {
+            plan.warn_of_not_stored(call.settings.extras);
+        }
         call.start_reading(None);
         call.enter(Phase::Read).await?;
         let all = self

@@ -150,6 +150,15 @@ public abstract class MergeBuilder<B extends MergeBuilder<B>> extends WriteBuild
   }
 
   /**
+   * Has {@code evolveSchema(true)} add these source columns, although a clause or {@link #latestBy}
+   * reads them. Otherwise such a column only steers the merge, as a change feed's {@code op} does,
+   * and is not stored.
+   */
+  public final B keepColumns(String... columns) {
+    return setting("keepColumns", Arguments.listOf(columns, "columns"));
+  }
+
+  /**
    * Whether NULL equals NULL in keys. By default a key with a NULL part matches no row and
    * duplicates none.
    */
