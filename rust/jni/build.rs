@@ -5,6 +5,8 @@ fn main() {
     if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
         // See `runtime::cpu_pool`.
         println!("cargo::rustc-link-arg=-Wl,--wrap=getenv");
+        // The JVM unloads a library with its class loader, while the engine's threads still run in it.
+        println!("cargo::rustc-link-arg=-Wl,-z,nodelete");
     }
     // Rust links this target with LLD, which can fold identical functions and so shrink the jar.
     if std::env::var("TARGET").is_ok_and(|target| target == "x86_64-unknown-linux-gnu") {

@@ -84,6 +84,11 @@ pub(crate) fn detached(array: &ArrayRef) -> ArrayRef {
     if array.get_buffer_memory_size() <= array_bytes(array) / 4 * 5 + 4096 {
         return Arc::clone(array);
     }
+    copied(array)
+}
+
+/// An array in new buffers, which start at its first value.
+pub(crate) fn copied(array: &ArrayRef) -> ArrayRef {
     let data = array.to_data();
     let mut copy = MutableArrayData::new(vec![&data], false, data.len());
     copy.extend(0, 0, data.len());

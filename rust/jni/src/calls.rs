@@ -17,12 +17,12 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
+use crate::Misuse;
 use crate::cluster::PartsReply;
 use crate::import::{ExportedBatch, Loan, Ownership, SchemaAddress, import_schema};
 use crate::operations::Request;
 use crate::registry::{Registry, lock};
 use crate::runtime::{describe_panic, runtime};
-use crate::{Misuse, logs};
 
 /// How long `finish` waits for the last task that holds a borrowed buffer.
 const LOAN_PATIENCE: Duration = Duration::from_secs(10);
@@ -110,7 +110,7 @@ pub(crate) fn start(request: Request) -> Result<i64, Misuse> {
         next_id: AtomicU64::new(1),
         waiting: Mutex::default(),
     });
-    let work = request.prepare(Arc::clone(&caller), Loan::new(loan))?;
+    let (work, secrets) = request.prepare(Arc::clone(&caller), Loan::new(loan))?;
     let handle = Handle {
         caller: Arc::clone(&caller),
         events: Mutex::new(event_receiver),
@@ -118,9 +118,19 @@ pub(crate) fn start(request: Request) -> Result<i64, Misuse> {
     };
     runtime()?.spawn(async move {
         let outcome = AssertUnwindSafe(work).catch_unwind().await;
-        caller.tell(match outcome.unwrap_or_else(|panic| Err(Error::new(ErrorKind::Internal, describe_panic(panic.as_ref())))) {
+        let outcome = outcome.unwrap_or_else(|panic| {
+            Err(Error::new(
+                ErrorKind::Internal,
+                describe_panic(panic.as_ref()),
+            ))
+        });
+        caller.tell(match outcome {
             Ok(result) => json!({ "event": "done", "result": result }),
-            Err(error) => json!({ "event": "failed", "kind": error.kind(), "message": logs::redact(error.to_string()) }),
+            Err(error) => {
+                let mut event = secrets.describe(&error);
+                event["event"] = "failed".into();
+                event
+            }
         });
     });
     Ok(CALLS.insert(Arc::new(handle)))

@@ -8,6 +8,7 @@ use arrow::array::{
 };
 use arrow::datatypes::{Schema, SchemaRef};
 use arrow::error::ArrowError;
+use arrow::ffi::FFI_ArrowSchema;
 use arrow::ffi_stream::FFI_ArrowArrayStream;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
@@ -17,8 +18,8 @@ use futures::StreamExt;
 use lance_merge::{Error, ErrorKind, Result};
 use tokio::runtime::Handle;
 
-use crate::logs::redact;
 use crate::runtime::describe_panic;
+use crate::secrets::Secrets;
 
 pub(crate) fn encode_schema(schema: &Schema) -> Result<String> {
     Ok(BASE64_STANDARD.encode(StreamWriter::try_new(Vec::new(), schema)?.get_ref()))
@@ -46,11 +47,27 @@ pub(crate) fn decode_schema(text: &str) -> Result<SchemaRef> {
 pub(crate) struct StreamAddress(std::num::NonZeroUsize);
 
 impl StreamAddress {
-    pub(crate) fn fill(self, stream: SendableRecordBatchStream) {
+    pub(crate) fn fill(
+        self,
+        stream: SendableRecordBatchStream,
+        secrets: Arc<Secrets>,
+    ) -> Result<()> {
+        // Arrow panics on a NUL in a name. In the stream's callback that would end the process.
+        for column in stream.schema().fields() {
+            let exported = catch_unwind(|| FFI_ArrowSchema::try_from(column.as_ref()).is_ok());
+            if !exported.unwrap_or(false) {
+                let message = format!(
+                    "the column {:?} cannot be passed to Java, as a name or a time zone in it has a NUL character; select the other columns",
+                    column.name()
+                );
+                return Err(Error::new(ErrorKind::InvalidInput, message));
+            }
+        }
         let reader = BlockingReader {
             schema: stream.schema(),
             stream: Some(stream),
             runtime: Handle::current(),
+            secrets,
         };
         // SAFETY: Java allocated the struct, and reads it only after this call has ended.
         unsafe {
@@ -59,6 +76,7 @@ impl StreamAddress {
                 FFI_ArrowArrayStream::new(Box::new(reader)),
             )
         };
+        Ok(())
     }
 }
 
@@ -67,6 +85,7 @@ struct BlockingReader {
     schema: SchemaRef,
     stream: Option<SendableRecordBatchStream>,
     runtime: Handle,
+    secrets: Arc<Secrets>,
 }
 
 impl BlockingReader {
@@ -103,13 +122,21 @@ impl Iterator for BlockingReader {
     type Item = Result<RecordBatch, ArrowError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let message = match catch_unwind(AssertUnwindSafe(|| self.read())) {
+        let error = match catch_unwind(AssertUnwindSafe(|| self.read())) {
             Ok(Ok(batch)) => return batch.map(Ok),
-            Ok(Err(error)) => error.to_string(),
-            Err(panic) => describe_panic(panic.as_ref()),
+            Ok(Err(error)) => error,
+            Err(panic) => Error::new(ErrorKind::Internal, describe_panic(panic.as_ref())),
         };
+        // The C interface passes only a text, and Arrow Java garbles one that is not ASCII.
+        let described = self.secrets.describe(&error).to_string();
+        let units = described
+            .encode_utf16()
+            .map(|unit| match u8::try_from(unit) {
+                Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+                _ => format!("\\u{unit:04x}"),
+            });
         Some(Err(ArrowError::ExternalError(
-            redact(message).replace('\0', " ").into(),
+            units.collect::<String>().into(),
         )))
     }
 }

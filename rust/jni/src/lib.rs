@@ -10,6 +10,7 @@ mod logs;
 mod operations;
 mod registry;
 mod runtime;
+mod secrets;
 mod sources;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

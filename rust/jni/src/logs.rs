@@ -1,6 +1,5 @@
-//! Log records, queued until Java fetches them, and the secrets that no text may show.
+//! Log records, queued until Java fetches them.
 
-use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
@@ -8,12 +7,12 @@ use serde_json::{Value, json};
 
 use crate::Misuse;
 use crate::registry::lock;
+use crate::secrets::mask_all;
 
 /// Records beyond this many are dropped, so that logging never blocks or fills memory.
 const MOST_RECORDS: usize = 10_000;
 
 static RECORDS: Mutex<Vec<Value>> = Mutex::new(Vec::new());
-static SECRETS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 struct Queue;
 
@@ -31,7 +30,9 @@ impl Log for Queue {
             record.level().max(Level::Debug)
         };
         if level <= log::max_level() {
-            let message = redact(record.args().to_string());
+            // The engine's own records never quote a store's error.
+            let message = record.args().to_string();
+            let message = if ours { message } else { mask_all(message) };
             let mut records = lock(&RECORDS);
             if records.len() < MOST_RECORDS {
                 records.push(json!({ "level": level as usize, "target": record.target(), "message": message }));
@@ -55,27 +56,4 @@ pub(crate) fn set_level(level: i32) -> Result<(), Misuse> {
 pub(crate) fn drain() -> Option<Value> {
     let records = std::mem::take(&mut *lock(&RECORDS));
     (!records.is_empty()).then(|| records.into())
-}
-
-/// A store's error can quote the request that it refused, credentials included.
-pub(crate) fn remember_secrets(storage_options: &HashMap<String, String>) {
-    let is_secret = |key: &str| {
-        ["secret", "token", "password", "key"]
-            .iter()
-            .any(|word| key.to_lowercase().contains(word))
-    };
-    let secrets = storage_options
-        .iter()
-        .filter(|(key, value)| is_secret(key) && value.len() >= 6);
-    lock(&SECRETS).extend(secrets.map(|(_, value)| value.clone()));
-}
-
-pub(crate) fn redact(text: String) -> String {
-    lock(&SECRETS).iter().fold(text, |text, secret| {
-        if text.contains(secret) {
-            text.replace(secret, "***")
-        } else {
-            text
-        }
-    })
 }

@@ -11,16 +11,19 @@ use lance_merge::{Error, ErrorKind, Result, Table, TableOptions};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::Misuse;
 use crate::calls::Caller;
 use crate::cluster::{JobSpec, Step};
 use crate::export::{StreamAddress, decode_schema, encode_schema};
 use crate::import::Loan;
 use crate::registry::Registry;
 use crate::runtime::runtime;
+use crate::secrets::Secrets;
 use crate::sources::SourceSpec;
-use crate::{Misuse, logs};
 
-static TABLES: Registry<Table> = Registry::new("table");
+static TABLES: Registry<(Table, Arc<Secrets>)> = Registry::new("table");
+
+type Work = BoxFuture<'static, Result<Value>>;
 
 #[derive(Deserialize)]
 pub(crate) struct Request {
@@ -109,7 +112,6 @@ fn not_negative(name: &str, value: i64) -> Result<u64> {
 fn table_options(given: Option<OpenOptions>) -> Result<TableOptions> {
     let given = given.unwrap_or_default();
     let storage_options = given.storage_options.unwrap_or_default();
-    logs::remember_secrets(&storage_options);
     let mut options = TableOptions::default().storage_options(storage_options);
     if let Some(sync) = given.sync_to_disk {
         options = options.sync_to_disk(sync);
@@ -131,41 +133,70 @@ impl Request {
         self,
         caller: Arc<Caller>,
         loan: Loan,
-    ) -> Result<BoxFuture<'static, Result<Value>>, Misuse> {
-        let table = self.table.map(|handle| TABLES.get(handle)).transpose()?;
+    ) -> Result<(Work, Arc<Secrets>), Misuse> {
+        let (table, secrets) = self
+            .table
+            .map(|handle| TABLES.get(handle))
+            .transpose()?
+            .unzip();
+        let secrets = secrets.unwrap_or_else(|| Arc::new(self.operation.secrets()));
         // A write answers a cancel itself, since it has files to remove. Anything else is dropped.
         let writes = matches!(
             self.operation,
             Operation::Insert { .. } | Operation::Merge { .. } | Operation::Cluster { .. }
         );
         let cancel = caller.cancel.clone();
-        let work = self.operation.run(table, caller, loan).boxed();
+        let work = self
+            .operation
+            .run(table, Arc::clone(&secrets), caller, loan)
+            .boxed();
         let cancelled = || Err(Error::new(ErrorKind::Aborted, "the call was cancelled"));
-        Ok(if writes {
+        let work = if writes {
             work
         } else {
             cancel
                 .run_until_cancelled_owned(work)
                 .map(move |done| done.unwrap_or_else(cancelled))
                 .boxed()
-        })
+        };
+        Ok((work, secrets))
     }
 }
 
 impl Operation {
-    async fn run(self, table: Option<Table>, caller: Arc<Caller>, loan: Loan) -> Result<Value> {
+    /// The credentials of the table that this opens.
+    fn secrets(&self) -> Secrets {
+        let (Self::Open { options, .. } | Self::Create { options, .. }) = self else {
+            return Secrets::default();
+        };
+        let given = options
+            .as_ref()
+            .and_then(|own| own.storage_options.as_ref());
+        given.map(Secrets::of).unwrap_or_default()
+    }
+
+    async fn run(
+        self,
+        table: Option<Table>,
+        secrets: Arc<Secrets>,
+        caller: Arc<Caller>,
+        loan: Loan,
+    ) -> Result<Value> {
         let table =
             table.ok_or_else(|| Error::new(ErrorKind::Internal, "the request names no table"));
         Ok(match self {
             Self::Open { uri, options } => {
-                json!({ "table": TABLES.insert(Table::open(&uri, table_options(options)?).await?) })
+                let table = Table::open(&uri, table_options(options)?).await?;
+                json!({ "table": TABLES.insert((table, secrets)) })
             }
             Self::Create {
                 uri,
                 options,
                 schema,
             } => {
-                json!({ "table": TABLES.insert(Table::create(&uri, decode_schema(&schema)?, table_options(options)?).await?) })
+                let table =
+                    Table::create(&uri, decode_schema(&schema)?, table_options(options)?).await?;
+                json!({ "table": TABLES.insert((table, secrets)) })
             }
             Self::Version => json!({ "value": table?.version().await? }),
             Self::CountRows => json!({ "value": table?.count_rows().await? }),
@@ -195,7 +226,8 @@ impl Operation {
                     table?
                         .scan(columns.as_deref(), filter.as_deref(), version)
                         .await?,
-                );
+                    secrets,
+                )?;
                 json!({})
             }
             Self::Insert {

@@ -196,6 +196,38 @@
   expect: {columns: {id: int64, v: int64, w: int32}, rows: [[1, 10, 7], [2, 20, null]]}
   counts: {updated: 1}
 
+- name: keepColumns stores a column that a clause reads
+  steps:
+    - source: &feed {columns: {id: int64, op: string, email: string}, rows: [[1, U, a]]}
+      merge: [whenMatchedUpdateAll: &both "op = 'U' AND email <> ''", keepColumns: [email]]
+      error: InvalidInputException
+      mentions: [keepColumns, evolveSchema]
+    - source: *feed
+      merge: [whenMatchedUpdateAll: *both, evolveSchema: true, keepColumns: [emial]]
+      error: InvalidInputException
+      mentions: [emial, did you mean 'email']
+    - source: *feed
+      merge:
+        - whenMatchedUpdateAll: source.op = 'U' AND source.email <> ''
+        - evolveSchema: true
+        - keepColumns: [email]
+      expect: {columns: {id: int64, v: int64, email: string}, rows: [[1, 10, a], [2, 20, null]]}
+      counts: {updated: 1}
+
+- name: a clause reads the old value of a column that the merge adds
+  source: {columns: {id: int64, op: string, email: string}, rows: [[1, U, a], [2, U, null]]}
+  merge:
+    - whenMatchedUpdate: [op = 'U', {email: "coalesce(source.email, target.email)"}]
+    - evolveSchema: true
+  expect: {columns: {id: int64, v: int64, email: string}, rows: [[1, 10, a], [2, 20, null]]}
+  counts: {updated: 2}
+
+- name: a column that a condition reads from the target is added
+  source: {columns: {id: int64, email: string}, rows: [[1, a], [2, null]]}
+  merge: [whenMatchedUpdateAll: source.email IS DISTINCT FROM target.email, evolveSchema: true]
+  expect: {columns: {id: int64, v: int64, email: string}, rows: [[1, 10, a], [2, 20, null]]}
+  counts: {updated: 1, skipped: 1}
+
 - name: a failed merge does not evolve the schema
   source: {columns: {id: int64, w: int32}, rows: [[3, 1], [3, 2]]}
   merge: [upsert, evolveSchema: true]

@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
+use arrow::datatypes::{DataType, Field, Fields};
 use lance::Dataset;
+use lance::datatypes::Field as StoredField;
 use lance_arrow::json::arrow_json_to_lance_json;
 use lance_core::is_system_column;
+use lance_file::version::ConcreteFileVersion;
 
 use super::names::{bind, suggestion};
-use super::types::{check_storable, children, list_item, unpacked, working_field};
+use super::storable::check_storable;
+use super::types::{children, list_item, unpacked, working_field};
 use crate::error::{Result, bail};
 use crate::options::Extras;
 
@@ -20,12 +23,13 @@ pub(crate) fn admit(
     stored: &Fields,
     policy: Extras,
 ) -> Result<Arc<Dataset>> {
-    let added = if policy == Extras::Ignore {
-        vec![]
-    } else {
-        additions(table, stored, "", policy, false)?
-    };
-    if added.is_empty() {
+    if policy == Extras::Ignore {
+        return Ok(Arc::clone(dataset));
+    }
+    let mut schema = dataset.schema().clone();
+    let evolution = Evolution { dataset, policy };
+    evolution.fields(&mut schema.fields, table, stored, "", Place::Open)?;
+    if schema.fields == dataset.schema().fields {
         return Ok(Arc::clone(dataset));
     }
     if dataset.manifest.uses_non_reusable_field_ids() {
@@ -35,7 +39,6 @@ pub(crate) fn admit(
         );
     }
     let mut manifest = dataset.manifest.as_ref().clone();
-    let mut schema = manifest.schema.merge(&Schema::new(added))?;
     schema.try_set_field_id(Some(manifest.max_field_id()))?;
     schema.validate()?;
     manifest.schema = schema;
@@ -45,92 +48,156 @@ pub(crate) fn admit(
     Ok(Arc::new(evolved))
 }
 
-/// The new fields, each inside its existing parents.
-fn additions(
-    table: &Fields,
-    source: &Fields,
-    path: &str,
-    policy: Extras,
-    in_list: bool,
-) -> Result<Vec<FieldRef>> {
-    let bound = bind(table, source)?;
-    let mut added = Vec::new();
-    for (position, field) in source.iter().enumerate() {
-        let name = format!("{path}{}", field.name());
-        if let Some(existing) = bound.iter().position(|bound| *bound == Some(position)) {
-            added.extend(nested_additions(
-                &table[existing],
-                field,
-                &name,
-                policy,
-                in_list,
-            )?);
-        } else if policy == Extras::Refuse {
-            bail!(
-                InvalidInput,
-                "the source has a column '{name}' that the table lacks (set evolveSchema to add it, \
-                 or ignoreExtraColumns to drop it){}",
-                suggestion(table.iter(), field.name())
-            );
-        } else if in_list {
-            bail!(
-                InvalidInput,
-                "evolveSchema cannot add '{name}': it lies inside a list or a map"
-            );
-        } else if path.is_empty() && is_system_column(&name) {
-            bail!(
-                InvalidInput,
-                "evolveSchema cannot add '{name}': Lance reserves that name"
-            );
-        } else if added
-            .iter()
-            .any(|other: &FieldRef| other.name() == field.name())
-        {
-            bail!(InvalidInput, "the source has two columns named '{name}'");
-        } else {
-            check_storable(&working_field(field))?;
-            added.push(Arc::new(without_ids(arrow_json_to_lance_json(
-                &working_field(field),
-            ))));
-        }
-    }
-    Ok(added)
+/// Where a field lies. Only an open place can take a field that older files lack.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Open,
+    InList,
+    /// Among children that are stored as one value.
+    Packed,
 }
 
-fn nested_additions(
-    table: &Field,
-    source: &Field,
-    path: &str,
+struct Evolution<'a> {
+    dataset: &'a Dataset,
     policy: Extras,
-    in_list: bool,
-) -> Result<Option<FieldRef>> {
-    match (unpacked(table.data_type()), unpacked(source.data_type())) {
-        (DataType::Struct(wanted), DataType::Struct(given)) => {
-            let added = additions(wanted, given, &format!("{path}."), policy, in_list)?;
-            let parent = (!added.is_empty())
-                .then(|| table.clone().with_data_type(DataType::Struct(added.into())));
-            Ok(parent.map(Arc::new))
-        }
-        (DataType::Map(wanted, _), DataType::Map(given, _)) => {
-            for (wanted, given) in children(wanted.data_type())
-                .iter()
-                .zip(children(given.data_type()))
-            {
-                nested_additions(wanted, &given, path, policy, true)?;
+}
+
+impl Evolution<'_> {
+    /// Extends `stored`, which is Lance's form of `table`, to hold `source`.
+    fn fields(
+        &self,
+        stored: &mut Vec<StoredField>,
+        table: &Fields,
+        source: &Fields,
+        path: &str,
+        place: Place,
+    ) -> Result<()> {
+        let bound = bind(table, source)?;
+        for (position, field) in source.iter().enumerate() {
+            let name = format!("{path}{}", field.name());
+            if let Some(own) = bound.iter().position(|bound| *bound == Some(position)) {
+                if let Some(stored) = stored.get_mut(own) {
+                    self.existing(stored, &table[own], field, &name, place)?;
+                }
+            } else if self.policy == Extras::Refuse {
+                bail!(
+                    InvalidInput,
+                    "the source has a column '{name}' that the table lacks (set evolveSchema to add it, \
+                     or ignoreExtraColumns to drop it){}",
+                    suggestion(table.iter(), field.name())
+                );
+            } else if place == Place::InList {
+                bail!(
+                    InvalidInput,
+                    "evolveSchema cannot add '{name}': it lies inside a list or a map"
+                );
+            } else if place == Place::Packed {
+                bail!(
+                    InvalidInput,
+                    "evolveSchema cannot add '{name}': it lies inside a packed struct or a blob; add it as a column of its own"
+                );
+            } else if path.is_empty() && is_system_column(&name) {
+                bail!(
+                    InvalidInput,
+                    "evolveSchema cannot add '{name}': Lance reserves that name"
+                );
+            } else if stored.iter().any(|other| other.name == *field.name()) {
+                bail!(InvalidInput, "the source has two columns named '{name}'");
+            } else {
+                stored.push(self.new_field(field)?);
             }
-            Ok(None)
         }
-        (wanted, given) => match (list_item(wanted), list_item(given)) {
-            (Some(wanted), Some(given)) => nested_additions(wanted, given, path, policy, true),
-            _ => Ok(None),
-        },
+        Ok(())
+    }
+
+    fn existing(
+        &self,
+        stored: &mut StoredField,
+        table: &Field,
+        source: &Field,
+        path: &str,
+        place: Place,
+    ) -> Result<()> {
+        let (wanted, given) = (unpacked(table.data_type()), unpacked(source.data_type()));
+        let inside = |own| if place == Place::Packed { place } else { own };
+        match (wanted, given) {
+            (DataType::Null, DataType::Null) => Ok(()),
+            (DataType::Null, _) if self.policy == Extras::Add => self.retype(stored, source, place),
+            (DataType::Struct(wanted), DataType::Struct(given)) => {
+                let is_one_value = stored.is_packed_struct() || stored.is_blob();
+                let place = if is_one_value { Place::Packed } else { place };
+                let path = format!("{path}.");
+                self.fields(&mut stored.children, wanted, given, &path, place)
+            }
+            (DataType::Map(wanted, _), DataType::Map(given, _)) => {
+                let stored = stored.children.iter_mut().flat_map(|e| &mut e.children);
+                let pairs = children(wanted.data_type())
+                    .into_iter()
+                    .zip(children(given.data_type()));
+                stored.zip(pairs).try_for_each(|(stored, (wanted, given))| {
+                    self.existing(stored, &wanted, &given, path, inside(Place::InList))
+                })
+            }
+            _ => match (
+                stored.children.first_mut(),
+                list_item(wanted),
+                list_item(given),
+            ) {
+                (Some(stored), Some(wanted), Some(given)) => {
+                    self.existing(stored, wanted, given, path, inside(Place::InList))
+                }
+                _ => Ok(()),
+            },
+        }
+    }
+
+    /// Gives a field of the null type, such as a column that was all `None`, the type of `source`.
+    fn retype(&self, stored: &mut StoredField, source: &Field, place: Place) -> Result<()> {
+        let mut typed = self.new_field(&source.clone().with_name(&stored.name))?;
+        // From version 2.1 on, a page of NULLs reads as any type that takes one column of the file.
+        let has_typeless_pages = |version| version != ConcreteFileVersion::V2_0;
+        let mut files = self.dataset.fragments().iter().flat_map(|f| &f.files);
+        if typed.children.is_empty()
+            && !typed.is_blob()
+            && place != Place::Packed
+            && files.all(|file| file.file_version().is_ok_and(has_typeless_pages))
+        {
+            (typed.id, typed.parent_id) = (stored.id, stored.parent_id);
+            *stored = typed;
+        } else if place == Place::Open {
+            *stored = typed;
+        }
+        Ok(())
+    }
+
+    fn new_field(&self, source: &Field) -> Result<StoredField> {
+        let working = working_field(source);
+        check_storable(&working)?;
+        let mut field = StoredField::try_from(&arrow_json_to_lance_json(&working))?;
+        let version = self
+            .dataset
+            .manifest
+            .data_storage_format
+            .lance_file_format();
+        // Later versions have only the newer kind of blob.
+        if !matches!(
+            version,
+            ConcreteFileVersion::V2_0 | ConcreteFileVersion::V2_1
+        ) {
+            field.promote_blob_v2()?;
+        }
+        forget_origin(&mut field);
+        Ok(field)
     }
 }
 
 /// A field that came from another Lance table must not bring its id or key role along.
-fn without_ids(mut field: Field) -> Field {
-    field.metadata_mut().retain(|key, _| {
+fn forget_origin(field: &mut StoredField) {
+    (field.id, field.parent_id) = (-1, -1);
+    field.unenforced_primary_key_position = None;
+    field.unenforced_clustering_key_position = None;
+    field.metadata.retain(|key, _| {
         key != "lance:field_id" && key != super::ANY_ZONE && !key.starts_with("lance-schema:")
     });
-    field
+    field.children.iter_mut().for_each(forget_origin);
 }

@@ -12,14 +12,14 @@ use arrow::datatypes::DataType;
 use crate::error::{Result, bail, error};
 
 /// The rows of a list or map, and exactly the items that its non-null rows hold.
-pub(super) struct Lists {
-    pub(super) items: ArrayRef,
+pub(crate) struct Lists {
+    pub(crate) items: ArrayRef,
     lengths: Vec<usize>,
     nulls: Option<NullBuffer>,
 }
 
 impl Lists {
-    pub(super) fn of(array: &ArrayRef) -> Result<Self> {
+    pub(crate) fn of(array: &ArrayRef) -> Result<Self> {
         fn spans<O: OffsetSizeTrait>(offsets: &[O]) -> Vec<(usize, usize)> {
             offsets
                 .windows(2)

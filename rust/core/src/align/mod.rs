@@ -5,6 +5,7 @@ mod extras;
 mod lists;
 pub(crate) mod names;
 mod scalar;
+mod storable;
 mod stored;
 mod types;
 
@@ -15,11 +16,14 @@ use arrow::datatypes::{FieldRef, Fields, Schema, SchemaRef};
 use lance::Dataset;
 
 pub(crate) use self::conform::{Conversion, visible_child};
+pub(crate) use self::lists::Lists;
 pub(crate) use self::scalar::{ANY_ZONE, Strictness, canonical};
-pub(crate) use self::stored::to_stored;
-pub(crate) use self::types::{
-    check_depth, check_storable, children, is_json, type_name, working_field,
+pub(crate) use self::storable::{
+    check_storable, dictionary_capacity, has_boolean_in_struct, has_list_in_struct,
+    has_small_dictionary, is_unusual,
 };
+pub(crate) use self::stored::{to_stored, to_stored_with};
+pub(crate) use self::types::{check_depth, children, is_json, type_name, working_field};
 use crate::batch::{unnamed_schema, with_schema};
 use crate::error::Result;
 use crate::options::Extras;

@@ -13,10 +13,21 @@ use crate::batch::with_schema;
 use crate::error::{Result, bail, error};
 
 pub(crate) fn to_stored(columns: &[ArrayRef], schema: &SchemaRef) -> Result<RecordBatch> {
+    to_stored_with(columns, schema, &mut |_, _, _| Ok(None))
+}
+
+/// Given a field's values, its stored type and its path, may take over from the plain cast.
+type Encoder<'a> = dyn FnMut(&ArrayRef, &DataType, &str) -> Result<Option<ArrayRef>> + 'a;
+
+pub(crate) fn to_stored_with(
+    columns: &[ArrayRef],
+    schema: &SchemaRef,
+    encoder: &mut Encoder<'_>,
+) -> Result<RecordBatch> {
     let stored = columns
         .iter()
         .zip(schema.fields())
-        .map(|(array, field)| store(array, field, field.name(), None));
+        .map(|(array, field)| store(array, field, field.name(), None, encoder));
     with_schema(
         Arc::clone(schema),
         stored.collect::<Result<_>>()?,
@@ -30,6 +41,7 @@ fn store(
     field: &Field,
     path: &str,
     parent: Option<&NullBuffer>,
+    encoder: &mut Encoder<'_>,
 ) -> Result<ArrayRef> {
     if !field.is_nullable()
         && let Some(nulls) = array.logical_nulls().filter(|nulls| nulls.null_count() > 0)
@@ -56,6 +68,7 @@ fn store(
                         field,
                         &format!("{path}.{}", field.name()),
                         present.as_ref(),
+                        encoder,
                     )
                 });
             let columns = columns.collect::<Result<_>>()?;
@@ -71,10 +84,19 @@ fn store(
         | DataType::FixedSizeList(..)
         | DataType::Map(..) => {
             let lists = Lists::of(array)?;
-            let items = store(&lists.items, &children(kind)[0], &format!("{path}[]"), None)?;
+            let items = store(
+                &lists.items,
+                &children(kind)[0],
+                &format!("{path}[]"),
+                None,
+                encoder,
+            )?;
             lists.rebuild(kind, items)
         }
-        _ => cast(array, kind)
-            .map_err(|cause| error!(InvalidInput, "column '{path}' is {kind}: {cause}")),
+        _ => match encoder(array, kind, path)? {
+            Some(encoded) => Ok(encoded),
+            None => cast(array, kind)
+                .map_err(|cause| error!(InvalidInput, "column '{path}' is {kind}: {cause}")),
+        },
     }
 }

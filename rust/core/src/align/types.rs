@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use lance_arrow::json::{is_arrow_json_field, is_json_field};
 
-use crate::error::{Error, Result, bail};
+use crate::error::{Result, bail};
 
 const MAX_DEPTH: usize = 64;
 
@@ -94,14 +94,6 @@ pub(crate) fn type_name(field: &Field) -> String {
     } else {
         field.data_type().to_string()
     }
-}
-
-/// Refuses, by name, a new column of a type that Lance has no form for.
-pub(crate) fn check_storable(field: &Field) -> Result<()> {
-    let stored = lance::datatypes::Field::try_from(field).map_err(Error::from);
-    stored
-        .map(drop)
-        .map_err(|error| error.during(format!("Lance cannot store the column '{}'", field.name())))
 }
 
 /// Refuses a schema so deep that walking it could overflow a stack.

@@ -12,7 +12,7 @@ use roaring::RoaringBitmap;
 
 use crate::align::Layout;
 use crate::error::{Error, Result, error};
-use crate::table::Addresses;
+use crate::table::{Addresses, deletions_of};
 use crate::write::{ColumnPatch, NewFiles};
 
 /// Written files and deleted rows. None of it depends on a version's deletion files, so it can be
@@ -62,7 +62,6 @@ impl Changes {
                     .collect(),
             ));
         }
-        let patched_fields = layout.field_ids(&self.modified);
         let touched = base.fragments().iter().filter(|fragment| {
             self.deletions.0.contains_key(&(fragment.id as u32))
                 || self.patches.contains_key(&(fragment.id as u32))
@@ -75,7 +74,7 @@ impl Changes {
                 return Ok(Err(id));
             }
             if let Some(patch) = self.patches.get(&(id as u32)) {
-                patch.apply(&mut fragment, &patched_fields);
+                patch.apply(&mut fragment, layout, &self.modified);
             }
             Ok::<_, Error>(Ok(fragment))
         });
@@ -161,9 +160,7 @@ async fn delete_rows(
         .get_fragment(fragment.id as usize)
         .ok_or_else(|| error!(Internal, "a fragment is missing"))?;
     let mut deleted = offsets.clone();
-    if let Some(earlier) = found.get_deletion_vector().await? {
-        deleted |= RoaringBitmap::from(earlier.as_ref());
-    }
+    deleted |= RoaringBitmap::from(deletions_of(&found).await?.as_ref());
     if Some(deleted.len() as usize) == fragment.physical_rows {
         return Ok(false);
     }

@@ -5,6 +5,8 @@
 
 mod changes;
 pub(crate) mod marker;
+mod new_files;
+mod outcome;
 mod publish;
 mod publisher;
 mod turn;
@@ -16,6 +18,7 @@ use async_trait::async_trait;
 use lance::Dataset;
 
 pub(crate) use self::changes::Changes;
+use self::publish::Published;
 pub(crate) use self::publisher::Publisher;
 pub(crate) use self::turn::Turn;
 use crate::align::Layout;
@@ -149,13 +152,21 @@ impl Race<'_> {
                     .changes
                     .publish(call, table, &draft.layout, &base)
                     .await;
-                if let Some(version) = self.unless_gone(&base, published).await?.flatten() {
-                    log::info!(
-                        "committed version {version} of {}: {:?}",
-                        base.uri(),
-                        draft.rows
-                    );
-                    return Ok(Some(self.result(&draft, version)));
+                match self.unless_gone(&base, published).await? {
+                    Some(Published::As(version)) => {
+                        log::info!(
+                            "committed version {version} of {}: {:?}",
+                            base.uri(),
+                            draft.rows
+                        );
+                        return Ok(Some(self.result(&draft, version)));
+                    }
+                    Some(Published::FileGone(failure)) => {
+                        log::warn!("{failure}");
+                        let can_retry = self.lost().is_ok() && job.check_replayable().is_ok();
+                        return if can_retry { Ok(None) } else { Err(failure) };
+                    }
+                    Some(Published::Overtaken) | None => {}
                 }
             }
             // A call that loses again in its turn has rivals that take no turns.
@@ -192,7 +203,7 @@ impl Race<'_> {
             .as_ref()
             .is_err_and(|error| error.kind() == ErrorKind::Storage)
             && let Ok(latest) = self.table.latest().await
-            && let Ok(versions) = latest.versions().await
+            && let Ok(versions) = latest.version_refs().await
             && versions
                 .iter()
                 .all(|version| version.version != base.manifest.version)

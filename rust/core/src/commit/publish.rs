@@ -1,36 +1,45 @@
-//! One try at committing changes, and finding out whether it worked.
+//! One try at committing changes.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use lance::Dataset;
 use lance::dataset::CommitBuilder;
 use lance::dataset::transaction::TransactionBuilder;
 
-use super::{Changes, Publisher, marker};
+use super::{Changes, Publisher, marker, outcome};
 use crate::align::Layout;
 use crate::call::Call;
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::error::{Error, ErrorKind, Result};
 use crate::table::Table;
 use crate::write::NewFiles;
 
+/// What became of a try.
+pub(super) enum Published {
+    /// The changes are in this version.
+    As(u64),
+    /// Another writer has committed since `base`.
+    Overtaken,
+    /// One of the written files was removed, so they have to be written again.
+    FileGone(Error),
+}
+
 impl Changes {
-    /// Commits the version after `layout`'s, or returns `None` if another writer has.
+    /// Commits the version after `base`.
     pub(super) async fn publish(
         &self,
         call: &Call,
         table: &Table,
         layout: &Layout,
         base: &Arc<Dataset>,
-    ) -> Result<Option<u64>> {
+    ) -> Result<Published> {
         let deletion_files = NewFiles::default();
         let outcome = self
             .try_publish(call, table, layout, base, &deletion_files)
             .await;
         match &outcome {
-            Ok(Some(_)) => call.files.keep_all(),
+            Ok(Published::As(_)) => call.files.keep_all(),
             Err(error) if error.kind() == ErrorKind::CommitStateUnknown => call.files.keep_all(),
             _ => deletion_files.remove_all().await,
         }
@@ -44,7 +53,7 @@ impl Changes {
         layout: &Layout,
         base: &Arc<Dataset>,
         deletion_files: &NewFiles,
-    ) -> Result<Option<u64>> {
+    ) -> Result<Published> {
         let version = base.manifest.version + 1;
         let (updated, removed) = self.changed_fragments(layout, base, deletion_files).await?;
         let marker = call
@@ -74,58 +83,25 @@ impl Changes {
             .with_commit_handler(Arc::clone(&publisher) as _)
             .with_max_retries(1);
         // As a task, so that even a panic leads to the question of whether the commit happened.
-        let failure = match tokio::spawn(async move { commit.execute(transaction).await }).await {
-            Ok(Ok(dataset)) => return Ok(Some(table.remember(dataset).manifest.version)),
-            Ok(Err(cause)) => Error::from(cause),
-            Err(cause) => Error::from(cause),
-        };
-        if publisher.attempted.load(Ordering::SeqCst) {
-            return find_outcome(table, base, &id, failure).await;
-        }
-        match failure.kind() {
-            ErrorKind::CommitConflict => Ok(None),
-            ErrorKind::CommitStateUnknown => {
-                Err(Error::new(ErrorKind::Storage, failure.to_string()))
+        let committed = tokio::spawn(async move { Ok(commit.execute(transaction).await?) }).await;
+        let written = match committed.unwrap_or_else(|cause| Err(Error::from(cause))) {
+            Ok(written) => Some(written),
+            Err(failure) if publisher.attempted.load(Ordering::SeqCst) => {
+                outcome::after_failure(table, base, &id, failure).await?
             }
-            _ => Err(failure),
-        }
-    }
-}
-
-/// Finds out who wrote the version after `base`, when writing its manifest reported a failure.
-async fn find_outcome(
-    table: &Table,
-    base: &Dataset,
-    id: &str,
-    failure: Error,
-) -> Result<Option<u64>> {
-    let version = base.manifest.version + 1;
-    let remote = base.object_store(None).await?.is_cloud();
-    // A remote store may repeat a request, and then report a conflict with its own first try.
-    if failure.kind() == ErrorKind::CommitConflict && !remote {
-        return Ok(None);
-    }
-    for pause in [0, 50, 250, 1000, 3000] {
-        tokio::time::sleep(Duration::from_millis(pause)).await;
-        let Ok(latest) = table.latest().await else {
-            continue;
-        };
-        if latest.manifest.version >= version {
-            if let Ok(Some(winner)) = latest.read_transaction_by_version(version).await {
-                return Ok((winner.uuid == id).then_some(version));
+            Err(failure) if publisher.lost_file.load(Ordering::SeqCst) => {
+                return Ok(Published::FileGone(failure));
             }
-        } else if !remote {
-            let kind = if failure.kind() == ErrorKind::CommitStateUnknown {
-                ErrorKind::Storage
-            } else {
-                failure.kind()
-            };
-            return Err(Error::new(kind, failure.to_string()));
-        }
+            Err(failure) => match failure.kind() {
+                ErrorKind::CommitConflict => None,
+                ErrorKind::CommitStateUnknown => return Err(failure.with_kind(ErrorKind::Storage)),
+                _ => return Err(failure),
+            },
+        };
+        let Some(written) = written else {
+            return Ok(Published::Overtaken);
+        };
+        outcome::confirm(table, base, &table.remember(written), &id).await?;
+        Ok(Published::As(version))
     }
-    // A remote request that got no answer may still land, so an absent version proves nothing.
-    Err(error!(
-        CommitStateUnknown,
-        "cannot tell whether version {version} (transaction {id}) was committed; check the table before running again: {failure}"
-    ))
 }

@@ -1,23 +1,27 @@
 //! The commit handler: makes Lance's commit a durable compare-and-swap.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
 use async_trait::async_trait;
-use futures::TryStreamExt;
+use lance::Dataset;
 use lance_io::object_store::ObjectStore;
 use lance_table::format::{Fragment, IndexMetadata, Manifest, Transaction};
 use lance_table::io::commit::{
     CommitError, CommitHandler, ManifestLocation, ManifestNamingScheme, ManifestWriter,
 };
-use lance_table::io::deletion::deletion_file_path;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
+use uuid::Uuid;
 
-use crate::error::Result;
-use crate::write::{blob_folder, local_path, sync_paths};
+use super::new_files;
+use crate::error::{Error, Result, bail, is_denied};
+use crate::write::drop_unused_files;
+
+/// The pauses, in milliseconds, before a manifest is sent again to a store that has neither taken
+/// nor refused it.
+const PAUSES: [u64; 4] = [20, 100, 400, 1000];
 
 /// Wraps the store's own handler. For local disk and S3 that one overrides no other methods than
 /// those forwarded here.
@@ -25,9 +29,12 @@ use crate::write::{blob_folder, local_path, sync_paths};
 pub(crate) struct Publisher {
     pub(crate) inner: Arc<dyn CommitHandler>,
     pub(crate) sync: bool,
-    /// A version whose files need no sync.
-    pub(crate) base: Option<Arc<Manifest>>,
-    pub(crate) syncs_indices: bool,
+    /// The version that the work was done on. A new table has none.
+    pub(crate) base: Option<Dataset>,
+    /// The indices of `base`, if the commit may bring new ones.
+    pub(crate) old_indices: Option<Vec<Uuid>>,
+    /// The name of an index that the work did not reckon with.
+    pub(crate) unexpected_index: Option<&'static str>,
     /// The only version that may be published. Lance would otherwise rebase on later ones.
     pub(crate) version: Option<u64>,
     /// Table metadata to set in the same commit.
@@ -35,122 +42,97 @@ pub(crate) struct Publisher {
     /// A schema with added columns, and the changed fragments with their files for them. No Lance
     /// operation both adds columns and changes rows.
     pub(crate) evolution: Option<(lance::datatypes::Schema, Vec<Fragment>)>,
-    /// Set once the manifest may have reached the store.
+    /// Set while the manifest may have reached the store.
     pub(crate) attempted: AtomicBool,
+    /// Set if a file that the work wrote has been removed.
+    pub(crate) lost_file: AtomicBool,
 }
 
 impl Publisher {
-    pub(crate) fn new(
-        inner: &Arc<dyn CommitHandler>,
-        sync: bool,
-        base: Option<Arc<Manifest>>,
-    ) -> Self {
-        let (inner, attempted) = (Arc::clone(inner), AtomicBool::new(false));
+    pub(crate) fn new(inner: &Arc<dyn CommitHandler>, sync: bool, base: Option<Dataset>) -> Self {
         Self {
-            inner,
+            inner: Arc::clone(inner),
             sync,
             base,
-            syncs_indices: false,
+            old_indices: None,
+            unexpected_index: None,
             version: None,
             metadata: None,
             evolution: None,
-            attempted,
+            attempted: AtomicBool::new(false),
+            lost_file: AtomicBool::new(false),
         }
     }
 
     fn amend(&self, manifest: &mut Manifest) {
         manifest.table_metadata.extend(self.metadata.clone());
         if let Some((schema, changed)) = &self.evolution {
+            let live = schema.field_ids();
             for fragment in Arc::make_mut(&mut manifest.fragments) {
                 if let Some(changed) = changed.iter().find(|changed| changed.id == fragment.id) {
                     fragment.files.clone_from(&changed.files);
                 }
+                drop_unused_files(fragment, &live);
             }
             manifest.schema = schema.clone();
             manifest.update_max_field_id();
         }
     }
 
-    /// Syncs the new files that a manifest refers to, and every folder on the way to them.
-    async fn sync_files(
+    /// Whether the table's latest version is the one that `version` was built on. A free number does
+    /// not prove that: cleanup frees numbers, and so does removing the table.
+    async fn follows_latest(&self, version: u64, root: &Path, store: &ObjectStore) -> Result<bool> {
+        let Some(base) = self.base.as_ref().map(Dataset::manifest_location) else {
+            return Ok(true);
+        };
+        match self.inner.resolve_latest_location(root, store).await {
+            Ok(latest) => Ok(latest.version + 1 == version
+                && (latest.version != base.version || latest.e_tag == base.e_tag)),
+            Err(cause) if cause.is_not_found() => Ok(false),
+            Err(cause) => Err(cause.into()),
+        }
+    }
+
+    /// Syncs the new files, and then makes the last checks. False if another writer came first.
+    async fn prepare(
         &self,
         manifest: &Manifest,
         indices: &[IndexMetadata],
         root: &Path,
         store: &ObjectStore,
-    ) -> Result<()> {
-        let synced: HashSet<_> = self
-            .base
-            .iter()
-            .flat_map(|base| files_of(base, root))
-            .collect();
-        let mut files: Vec<_> = files_of(manifest, root)
-            .filter(|file| !synced.contains(file))
-            .collect();
-        files.extend(
-            manifest
-                .transaction_file
-                .iter()
-                .map(|name| root.clone().join("_transactions").join(name.as_str())),
-        );
-        for index in indices.iter().filter(|_| self.syncs_indices) {
-            let folder = root.clone().join("_indices").join(index.uuid.to_string());
-            files.extend(
-                store
-                    .read_dir_all(&folder, None)
-                    .map_ok(|file| file.location)
-                    .try_collect::<Vec<_>>()
-                    .await?,
+    ) -> Result<bool> {
+        let unexpected = |index: &&IndexMetadata| Some(&*index.name) == self.unexpected_index;
+        if let Some(index) = indices.iter().find(unexpected) {
+            bail!(CommitConflict, "another writer added {}", index.name);
+        }
+        let is_new = |index: &&IndexMetadata| {
+            let old = self.old_indices.as_ref();
+            index.base_id.is_none() && old.is_some_and(|old| !old.contains(&index.uuid))
+        };
+        let indices: Vec<_> = indices.iter().filter(is_new).collect();
+        let base = self.base.as_ref().map(|base| base.manifest.as_ref());
+        let mut files = new_files::added(manifest, base, root);
+        if self.sync && store.is_local() {
+            new_files::sync(store, root, manifest, &indices, files.clone()).await?;
+        }
+        files.extend(new_files::of_indices(&indices, root));
+        let (follows, missing) = futures::try_join!(
+            self.follows_latest(manifest.version, root, store),
+            new_files::missing(store, &files)
+        )?;
+        if let Some(file) = missing {
+            self.lost_file.store(true, SeqCst);
+            bail!(
+                CommitConflict,
+                "the new file {file} was removed before its commit, as a cleanup of unverified files does"
             );
         }
-        if manifest
-            .schema
-            .fields_pre_order()
-            .any(|field| field.is_blob_v2())
-        {
-            let folders: Vec<_> = files.iter().filter_map(blob_folder).collect();
-            for folder in folders {
-                files.extend(
-                    store
-                        .read_dir_all(&folder, None)
-                        .map_ok(|file| file.location)
-                        .try_collect::<Vec<_>>()
-                        .await?,
-                );
-            }
-        }
-        let root = local_path(root);
-        let mut paths: HashSet<PathBuf> = HashSet::new();
-        for file in files.iter().map(local_path) {
-            paths.extend(
-                file.ancestors()
-                    .take_while(|path| path.starts_with(&root))
-                    .map(PathBuf::from),
-            );
-        }
-        // A new table's folder is itself a new entry.
-        paths.extend(
-            root.parent()
-                .filter(|_| self.base.is_none())
-                .map(PathBuf::from),
-        );
-        sync_paths(paths.into_iter().filter(|path| path.exists()).collect()).await
+        Ok(follows)
     }
 }
 
-fn files_of<'a>(manifest: &'a Manifest, root: &'a Path) -> impl Iterator<Item = Path> + 'a {
-    manifest.fragments.iter().flat_map(move |fragment| {
-        let data = fragment
-            .files
-            .iter()
-            .map(|file| root.clone().join("data").join(file.path.as_str()));
-        data.chain(
-            fragment
-                .deletion_file
-                .iter()
-                .map(|file| deletion_file_path(root, fragment.id, file)),
-        )
-    })
+fn to_lance(error: Error) -> CommitError {
+    CommitError::OtherError(lance::Error::external(Box::new(error)))
 }
 
 #[async_trait]
@@ -173,53 +155,46 @@ impl CommitHandler for Publisher {
         naming: ManifestNamingScheme,
         transaction: Option<Transaction>,
     ) -> Result<ManifestLocation, CommitError> {
-        if self
-            .version
-            .is_some_and(|version| version != manifest.version)
-        {
+        if self.version.is_some_and(|only| only != manifest.version) {
             return Err(CommitError::CommitConflict);
         }
         self.amend(manifest);
+        let prepared = self.prepare(manifest, indices.as_deref().unwrap_or(&[]), root, store);
+        if !prepared.await.map_err(to_lance)? {
+            return Err(CommitError::CommitConflict);
+        }
         let mut store = store.clone();
         if self.sync && store.is_local() {
-            let synced = self
-                .sync_files(
-                    manifest,
-                    indices.as_deref().unwrap_or_default(),
-                    root,
-                    &store,
-                )
-                .await;
-            synced.map_err(|error| {
-                CommitError::OtherError(lance::Error::external(Box::new(error)))
-            })?;
             // This store syncs the manifest before it links it into place, and the folder after.
             store.inner = Arc::new(LocalFileSystem::new().with_fsync(true));
         }
-        self.attempted.store(true, Ordering::SeqCst);
-        // A remote request that failed may still land. Another one settles it: one of them wins.
-        if store.is_cloud() {
-            match self
+        let path = naming.manifest_path(root, manifest.version);
+        // A request that failed may still land. Another one settles it: one of them wins.
+        let (mut pauses, mut unanswered) = (PAUSES.into_iter(), false);
+        loop {
+            self.attempted.store(true, SeqCst);
+            let (indices, transaction) = (indices.clone(), transaction.clone());
+            let outcome = self
                 .inner
-                .commit(
-                    manifest,
-                    indices.clone(),
-                    root,
-                    &store,
-                    writer,
-                    naming,
-                    transaction.clone(),
-                )
-                .await
-            {
-                Err(CommitError::OtherError(cause)) => {
-                    log::warn!("writing a manifest failed, and is tried again: {cause}")
+                .commit(manifest, indices, root, &store, writer, naming, transaction)
+                .await;
+            let again = match &outcome {
+                Ok(_) => false,
+                Err(_) if !store.is_cloud() => false,
+                // S3 answers 409, and stores nothing, while another request for the name is under way.
+                Err(CommitError::CommitConflict) => matches!(store.exists(&path).await, Ok(false)),
+                Err(CommitError::OtherError(cause)) if is_denied(cause) => {
+                    self.attempted.store(unanswered, SeqCst);
+                    false
                 }
-                outcome => return outcome,
+                // The store's client has already spent its own retries.
+                Err(CommitError::OtherError(_)) => !std::mem::replace(&mut unanswered, true),
+            };
+            match pauses.next().filter(|_| again) {
+                Some(pause) => tokio::time::sleep(Duration::from_millis(pause)).await,
+                None => return outcome,
             }
+            log::warn!("the store has not taken {path}, which is sent again");
         }
-        self.inner
-            .commit(manifest, indices, root, &store, writer, naming, transaction)
-            .await
     }
 }

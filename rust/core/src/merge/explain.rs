@@ -8,12 +8,11 @@ pub(super) async fn explain(mut merge: Merge) -> Result<String> {
     let base = merge.table.latest_writable().await?;
     let (input, plan) = merge.plan(&base).await?;
     let (rows, bytes) = input.size().await?;
-    let (mut speed_ups, join) = matching::explain(&merge.call, &merge.table, &plan, rows).await?;
+    let found = matching::explain::explain(&merge.call, &merge.table, &plan, rows).await?;
+    let (mut speed_ups, join) = (found.speed_ups, found.join);
     speed_ups.extend(writes_while_matching(&plan).map(|_| "write while matching".to_string()));
-    let notes: String = plan
-        .describe_not_stored()
-        .map(|note| note + "\n")
-        .unwrap_or_default();
+    let notes = found.notes.into_iter().chain(plan.describe_not_stored());
+    let notes: String = notes.map(|note| note + "\n").collect();
     Ok(format!(
         "source: {}, {}\nstatistics: rows={rows}, bytes={bytes}\ntarget: version {}, {} rows in {} fragments\nspeed-ups: {}\n{notes}{join}",
         input.name,

@@ -10,6 +10,7 @@ use lance::index::DatasetIndexExt;
 use super::lanes::by_address;
 use super::plan::Plan;
 use super::spec::WriteMode;
+use crate::align::has_small_dictionary;
 use crate::batch::{BatchStream, u64_values, unnamed};
 use crate::call::Call;
 use crate::error::Result;
@@ -36,7 +37,11 @@ pub(super) async fn rewrites_columns(
     if plan.carries_blob() {
         return Ok(true);
     }
-    if carried.is_empty() || modified.iter().any(|&column| plan.layout.has_blob(column)) {
+    // A fragment's old and new values together may be too many for a small dictionary.
+    let must_move = |&column: &usize| {
+        plan.layout.has_blob(column) || has_small_dictionary(plan.layout.stored.field(column))
+    };
+    if carried.is_empty() || modified.iter().any(must_move) {
         return Ok(false);
     }
     let dataset = &reader.layout.dataset;
@@ -59,20 +64,6 @@ pub(super) async fn rewrites_columns(
             .iter()
             .any(|index| index.fields.iter().any(|field| ids.contains(field)))
     };
-    // Lance cannot optimize an index on a struct's child once it has lost all its fragments.
-    let top_level = |id: &i32| dataset.schema().fields.iter().any(|field| field.id == *id);
-    let children: Vec<_> = reader
-        .layout
-        .field_ids(&modified)
-        .into_iter()
-        .filter(|id| !top_level(id))
-        .collect();
-    if indices
-        .iter()
-        .any(|index| index.fields.iter().any(|field| children.contains(field)))
-    {
-        return Ok(false);
-    }
     // A rewritten column loses whole fragments from its indices, and a moved row leaves all others.
     if indexed(&modified) {
         in_place *= INDEX_PENALTY;

@@ -14,7 +14,7 @@ use crate::batch::{even_runs, lazily};
 use crate::error::Result;
 use crate::memory::Memory;
 use crate::options::Settings;
-use crate::table::{Table, select_columns};
+use crate::table::{Table, scan_blaming, select_columns};
 
 pub(super) async fn provider(table: &Table, uri: &str, settings: &Settings) -> Result<Provider> {
     table.store_for(uri).await?;
@@ -86,7 +86,7 @@ async fn open(table: &Table, uri: &str, settings: &Settings) -> Result<Provider>
                 if let Some(filter) = &request.filter {
                     scanner.filter_expr(filter.clone());
                 }
-                Ok(scanner.try_into_stream().await?.err_into().boxed())
+                Ok(scan_blaming(dataset, &scanner).await?.err_into().boxed())
             });
             batches
                 .map_err(move |cause| unreadable(&uri, &cause))

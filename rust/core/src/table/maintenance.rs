@@ -3,36 +3,32 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::FutureExt;
-use futures::future::BoxFuture;
 use lance::Dataset;
-use lance::dataset::optimize::{CompactionOptions, compact_files};
 use lance::index::DatasetIndexExt;
+use lance_table::system_index::frag_reuse::FRAG_REUSE_INDEX_NAME;
 
-use super::Table;
+use super::{Table, blame_file, compaction, indices};
 use crate::commit::{Publisher, Turn};
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::error::{ErrorKind, Result, catching, error};
 
 const ATTEMPTS: usize = 5;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
+#[derive(Clone, Copy)]
+enum Work {
+    Compact,
+    OptimizeIndices,
+}
+
 impl Table {
     /// Rewrites small fragments, and those with many deleted rows, into full ones.
     pub async fn compact(&self) -> Result<()> {
-        self.maintain(|dataset| {
-            compact_files(dataset, CompactionOptions::default(), None)
-                .map(|done| done.map(drop))
-                .boxed()
-        })
-        .await
+        self.maintain(Work::Compact).await
     }
 
     /// Adds the rows that the indices do not cover yet.
     pub async fn optimize_indices(&self) -> Result<()> {
-        self.maintain(|dataset| {
-            async { dataset.optimize_indices(&Default::default()).await }.boxed()
-        })
-        .await
+        self.maintain(Work::OptimizeIndices).await
     }
 
     /// Removes the versions older than `older_than`, and the files that only they use. The latest
@@ -49,33 +45,46 @@ impl Table {
         Ok(())
     }
 
-    async fn maintain(
-        &self,
-        work: impl Fn(&mut Dataset) -> BoxFuture<'_, lance::Result<()>>,
-    ) -> Result<()> {
+    async fn maintain(&self, work: Work) -> Result<()> {
         let mut turn = None;
         let mut attempt = 1;
         loop {
             let base = self.latest_writable().await?;
-            let publisher = Publisher {
-                syncs_indices: true,
-                ..self.publisher(&base)
-            };
-            let builder = self
-                .0
-                .location
-                .builder(&self.0.location.uri)
-                .with_commit_handler(Arc::new(publisher));
-            match work(&mut builder.load().await?).await.map_err(Error::from) {
+            match catching(Box::pin(self.attempt(work, &base))).await {
                 Err(error) if error.kind() == ErrorKind::CommitConflict && attempt < ATTEMPTS => {
                     attempt += 1
                 }
-                outcome => return outcome,
+                Err(error) => return Err(blame_file(&base, error).await),
+                Ok(()) => return Ok(()),
             }
             // Merges that keep touching the same fragments would win every time, so they now wait.
             if turn.is_none() {
                 turn = Some(Turn::take(&base, LONGEST_WAIT).await?);
             }
+        }
+    }
+
+    async fn attempt(&self, work: Work, base: &Dataset) -> Result<()> {
+        let old = base.load_indices().await?;
+        let has_deferred_remaps = old.iter().any(|index| index.name == FRAG_REUSE_INDEX_NAME);
+        let options = match work {
+            Work::Compact => Some(compaction::options(base, has_deferred_remaps).await?),
+            Work::OptimizeIndices => None,
+        };
+        let remaps = options.as_ref().is_some_and(|own| !own.defer_index_remap);
+        let publisher = Publisher {
+            old_indices: Some(old.iter().map(|index| index.uuid).collect()),
+            unexpected_index: remaps.then_some(FRAG_REUSE_INDEX_NAME),
+            ..self.publisher(base)
+        };
+        let builder = self.0.location.builder(&self.0.location.uri);
+        let mut dataset = builder
+            .with_commit_handler(Arc::new(publisher))
+            .load()
+            .await?;
+        match options {
+            Some(options) => compaction::compact(&mut dataset, options).await,
+            None => indices::optimize(&mut dataset).await,
         }
     }
 }

@@ -1,11 +1,15 @@
 //! An open table.
 
 mod addresses;
+mod compaction;
+mod damage;
 mod features;
+mod indices;
 mod location;
 mod maintenance;
 mod read;
 mod scan;
+mod versions;
 
 use std::sync::{Arc, Mutex};
 
@@ -17,14 +21,15 @@ use lance_io::object_store::ObjectStore;
 use object_store::path::Path;
 
 pub(crate) use self::addresses::{Addresses, address, fragment_of};
+pub(crate) use self::damage::{blame_file, scan_blaming, unreadable_index};
 pub use self::location::TableOptions;
-use self::location::{Location, check_uri, not_found};
-pub(crate) use self::read::{TableReader, fragment_bytes};
+use self::location::{Location, check_uri};
+pub(crate) use self::read::{TableReader, deletions_of, fragment_bytes};
 pub(crate) use self::scan::select_columns;
 use crate::align::{check_depth, check_storable, working_field};
 use crate::call::lock;
 use crate::commit::{Publisher, marker};
-use crate::error::{Error, ErrorKind, Result, bail, error};
+use crate::error::{Error, ErrorKind, Result, bail};
 use crate::merge::SummaryCache;
 use crate::{InsertBuilder, MergeInsertBuilder};
 
@@ -57,11 +62,7 @@ impl Table {
     /// Opens the table at a path, or at a `file:` or `s3:` URI.
     pub async fn open(uri: &str, options: TableOptions) -> Result<Self> {
         let location = Location::new(uri, options).await?;
-        let dataset = location
-            .builder(uri)
-            .load()
-            .await
-            .map_err(|cause| not_found(uri, cause))?;
+        let dataset = versions::open(&location, uri).await?;
         Ok(Self::new(location, dataset))
     }
 
@@ -146,17 +147,8 @@ impl Table {
     }
 
     pub(crate) async fn latest(&self) -> Result<Arc<Dataset>> {
-        let mut dataset = Dataset::clone(&lock(&self.0.last_seen));
-        dataset
-            .checkout_latest()
-            .await
-            .map_err(|cause| match cause {
-                lance::Error::NotFound { .. } => error!(
-                    TableNotFound,
-                    "the table at {} is gone", self.0.location.uri
-                ),
-                cause => not_found(&self.0.location.uri, cause),
-            })?;
+        let seen = Arc::clone(&lock(&self.0.last_seen));
+        let dataset = versions::latest(&self.0.location, &seen).await?;
         Ok(self.remember(dataset))
     }
 
@@ -192,11 +184,7 @@ impl Table {
 
     /// A commit handler for the version after `base`.
     pub(crate) fn publisher(&self, base: &Dataset) -> Publisher {
-        Publisher::new(
-            &self.0.location.handler,
-            self.syncs(),
-            Some(Arc::clone(&base.manifest)),
-        )
+        Publisher::new(&self.0.location.handler, self.syncs(), Some(base.clone()))
     }
 
     /// The store of a source, reached with this table's options.
@@ -215,11 +203,6 @@ impl Table {
     }
 
     pub(crate) async fn open_other(&self, uri: &str) -> Result<Dataset> {
-        self.0
-            .location
-            .builder(uri)
-            .load()
-            .await
-            .map_err(|cause| not_found(uri, cause))
+        versions::open(&self.0.location, uri).await
     }
 }

@@ -1,6 +1,7 @@
 //! Reads the table's columns by position, in their working types and regardless of deletions.
 
 use std::ops::Range;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -12,12 +13,13 @@ use lance::dataset::fragment::{FileFragment, FragReadConfig};
 use lance_core::ROW_ID;
 use lance_core::utils::deletion::DeletionVector;
 use lance_io::scheduler::{ScanScheduler, SchedulerConfig};
-use lance_table::format::Fragment;
+use lance_table::format::{DataFile, Fragment};
 
+use super::damage::{data_file, deletion_file, unreadable};
 use super::fragment_of;
 use crate::align::{Conversion, Layout, Strictness};
 use crate::batch::{BATCH_ROWS, BatchStream, concat, unnamed};
-use crate::error::{Result, error};
+use crate::error::{Error, Result, catching, error};
 use crate::memory::Memory;
 
 /// How many fragments one fetch reads at a time.
@@ -34,6 +36,32 @@ pub(crate) fn fragment_bytes(fragment: &Fragment) -> usize {
         .filter_map(|file| file.file_size_bytes.get())
         .map(|size| size.get() as usize)
         .sum()
+}
+
+/// The offsets of a fragment's deleted rows.
+pub(crate) async fn deletions_of(fragment: &FileFragment) -> Result<Arc<DeletionVector>> {
+    let read = catching(async { Ok(fragment.get_deletion_vector().await?) }).await;
+    read.map(Option::unwrap_or_default).map_err(|failure| {
+        unreadable(
+            fragment.dataset(),
+            &deletion_file(fragment.metadata()),
+            failure,
+        )
+    })
+}
+
+/// A deleted row may have NULL in a field that has since been made NOT NULL.
+fn allow_nulls(field: &mut lance::datatypes::Field) {
+    field.nullable = true;
+    // Arrow itself demands that a map's entries and keys are not nullable.
+    let is_map = matches!(field.data_type(), DataType::Map(..));
+    for child in &mut field.children {
+        if is_map {
+            child.children.iter_mut().skip(1).for_each(allow_nulls);
+        } else {
+            allow_nulls(child);
+        }
+    }
 }
 
 /// The bytes that a value of this type takes, if that is the same for all values.
@@ -93,11 +121,7 @@ impl TableReader {
     }
 
     pub(crate) async fn deletions(&self, fragment: u32) -> Result<Arc<DeletionVector>> {
-        Ok(self
-            .fragment(fragment)?
-            .get_deletion_vector()
-            .await?
-            .unwrap_or_default())
+        deletions_of(&self.fragment(fragment)?).await
     }
 
     /// An estimate of the bytes in one row of these columns.
@@ -163,22 +187,37 @@ impl TableReader {
                 store,
                 SchedulerConfig::new(read_ahead as u64),
             ));
-        let reader = self
-            .fragment(fragment)?
-            .open(&self.layout.project(&stored), config)
-            .await?;
-        let batches = reader
-            .read_ranges(ranges.into(), batch_rows as u32)
-            .await?
-            .buffered(1);
+        let mut projection = self.layout.project(&stored);
+        projection.fields.iter_mut().for_each(allow_nulls);
+        let fragment = self.fragment(fragment)?;
+        let opened = catching(async {
+            let reader = fragment.open(&projection, config).await?;
+            let batches = reader.read_ranges(ranges.into(), batch_rows as u32).await?;
+            Ok((reader, batches.buffered(1)))
+        });
+        let opened = opened.await;
         let (this, columns) = (Arc::clone(self), columns.to_vec());
-        Ok(batches
-            .map(move |batch| {
-                // The reader owns the scheduler that serves the stream.
-                let _ = &reader;
-                this.to_working(&batch?, &columns)
-            })
-            .boxed())
+        let (reader, batches) = opened.map_err(|e| self.unreadable(&fragment, &stored, e))?;
+        let batches = AssertUnwindSafe(batches).catch_unwind().map(move |batch| {
+            // The reader owns the scheduler that serves the stream.
+            let _ = &reader;
+            let failure = match batch {
+                Ok(Ok(batch)) => return this.to_working(&batch, &columns),
+                Ok(Err(cause)) => Error::from(cause),
+                Err(panic) => Error::panicked(panic.as_ref()),
+            };
+            Err(this.unreadable(&fragment, &stored, failure))
+        });
+        Ok(batches.boxed())
+    }
+
+    /// Names the files that hold `columns`.
+    fn unreadable(&self, fragment: &FileFragment, columns: &[usize], failure: Error) -> Error {
+        let (ids, files) = (self.layout.field_ids(columns), &fragment.metadata().files);
+        let holds_one =
+            |file: &&DataFile| ids.is_empty() || file.fields.iter().any(|id| ids.contains(id));
+        let names: Vec<_> = files.iter().filter(holds_one).map(data_file).collect();
+        unreadable(&self.layout.dataset, &names, failure)
     }
 
     fn to_working(&self, batch: &RecordBatch, columns: &[usize]) -> Result<RecordBatch> {

@@ -6,7 +6,7 @@ use datafusion::execution::SendableRecordBatchStream;
 use lance::Dataset;
 use lance::dataset::scanner::Scanner;
 
-use super::Table;
+use super::{Table, scan_blaming};
 use crate::align::{Layout, names};
 use crate::error::{Error, ErrorKind, Result, error};
 
@@ -42,7 +42,7 @@ impl Table {
             select_columns(&mut scanner, &dataset, &found.collect::<Result<Vec<_>>>()?)?;
         }
         let Some(filter) = filter else {
-            return Ok(scanner.try_into_stream().await?.into());
+            return scan_blaming(dataset, &scanner).await;
         };
         crate::expr::check_limits(filter)?;
         let invalid = |cause| {
@@ -53,7 +53,7 @@ impl Table {
             .map_err(invalid)?
             .get_expr_filter()
             .map_err(invalid)?;
-        Ok(scanner.try_into_stream().await?.into())
+        scan_blaming(dataset, &scanner).await
     }
 }
 

@@ -9,6 +9,7 @@ use lance_table::format::{DataFile, Fragment};
 use roaring::RoaringBitmap;
 
 use super::data::write_data;
+use crate::align::Layout;
 use crate::batch::{BATCH_ROWS, BatchStream, Cursor, capped, u64_values, unnamed};
 use crate::call::Call;
 use crate::error::{Result, bail, error};
@@ -26,24 +27,59 @@ pub(crate) struct ColumnPatch {
 }
 
 impl ColumnPatch {
-    pub(crate) fn apply(&self, fragment: &mut Fragment, field_ids: &[i32]) {
+    pub(crate) fn apply(&self, fragment: &mut Fragment, layout: &Layout, columns: &[usize]) {
+        let replaced = layout.field_ids(columns);
         for file in &mut fragment.files {
-            file.fields = file
-                .fields
-                .iter()
-                .map(|id| {
-                    if field_ids.contains(id) {
-                        TOMBSTONE
-                    } else {
-                        *id
-                    }
-                })
-                .collect();
+            let ids = file.fields.iter();
+            let ids = ids.map(|id| {
+                if replaced.contains(id) {
+                    TOMBSTONE
+                } else {
+                    *id
+                }
+            });
+            file.fields = ids.collect();
         }
-        fragment
-            .files
-            .retain(|file| file.fields.iter().any(|id| *id != TOMBSTONE));
+        drop_unused_files(fragment, &layout.dataset.schema().field_ids());
         fragment.files.push(self.file.clone());
+    }
+}
+
+/// Lance takes a file for corrupt if it holds none of the `live` fields. Ids below the tombstone are
+/// those of hidden columns.
+pub(crate) fn drop_unused_files(fragment: &mut Fragment, live: &[i32]) {
+    let is_used = |id: &i32| *id < TOMBSTONE || live.contains(id);
+    fragment
+        .files
+        .retain(|file| file.fields.iter().any(is_used));
+}
+
+/// Gives an uncommitted fragment a file with these `values` of `columns`, one for each of its rows.
+pub(crate) async fn replace_columns(
+    call: &Arc<Call>,
+    layout: &Layout,
+    fragment: &mut Fragment,
+    columns: &[usize],
+    values: BatchStream,
+) -> Result<()> {
+    let written = write_data(call, layout, columns, values, None, false).await?;
+    let patch = ColumnPatch {
+        file: only_file(&written, fragment)?,
+        offsets: RoaringBitmap::new(),
+    };
+    patch.apply(fragment, layout, columns);
+    Ok(())
+}
+
+fn only_file(written: &[Fragment], fragment: &Fragment) -> Result<DataFile> {
+    match written {
+        [whole] if whole.physical_rows == fragment.physical_rows && whole.files.len() == 1 => {
+            Ok(whole.files[0].clone())
+        }
+        _ => bail!(
+            Internal,
+            "a rewritten column does not have the rows of its fragment"
+        ),
     }
 }
 
@@ -82,15 +118,7 @@ pub(crate) async fn rewrite_columns(
         )
     };
     let written = write_data(&call, layout, &columns, patched, None, sync).await?;
-    let file = match written.as_slice() {
-        [whole] if whole.physical_rows == Some(rows as usize) && whole.files.len() == 1 => {
-            whole.files[0].clone()
-        }
-        _ => bail!(
-            Internal,
-            "a rewritten column does not have the rows of its fragment"
-        ),
-    };
+    let file = only_file(&written, fragment.metadata())?;
     call.rows_written.add(offsets.len() as usize);
     Ok(ColumnPatch { file, offsets })
 }

@@ -13,11 +13,15 @@ use lance_file::writer::FileWriterOptions;
 use lance_table::format::Fragment;
 
 use super::pages::PageWriter;
+use super::read_back::{read_back, unstorable, unusual_columns};
+use super::runs::Runs;
 use super::text::Encodings;
-use crate::align::{Layout, to_stored};
-use crate::batch::{BatchStream, detached};
+use crate::align::{
+    Layout, has_boolean_in_struct, has_list_in_struct, has_small_dictionary, to_stored,
+};
+use crate::batch::{BatchStream, copied, detached, with_schema};
 use crate::call::{Call, lock};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result, catching};
 use crate::exec::to_datafusion;
 
 /// Lance's own page size suits an object store. On local disk smaller pages cost readers little,
@@ -54,7 +58,7 @@ pub(super) async fn write_data(
         .iter()
         .any(|field| has_arrow_json_fields(field))
         || columns.iter().any(|&column| layout.has_blob(column));
-    let files = DataFiles {
+    let mut files = DataFiles {
         call,
         dataset,
         schema,
@@ -64,12 +68,26 @@ pub(super) async fn write_data(
             WriteParams::default().max_bytes_per_file
         }),
         sync,
+        encodings: Encodings::of(dataset.manifest.data_storage_format.lance_file_format())
+            .filter(|_| !needs_lance),
+        stored,
     };
-    let rows = stored_rows(call, input, Arc::clone(&stored));
-    match Encodings::of(dataset.manifest.data_storage_format.lance_file_format()) {
-        Some(encodings) if !needs_lance => files.write_pages(rows, &encodings).await,
-        _ => files.write_through_lance(rows, stored).await,
-    }
+    let rows = until_stopped(call, cut_at(files.most_rows, input));
+    let written = catching(files.write(rows, most_rows.is_none())).await;
+    let fragments = written.map_err(|failure| {
+        let suspects = unusual_columns(layout, columns);
+        let by_lance = matches!(
+            failure.kind(),
+            ErrorKind::Internal | ErrorKind::UnsupportedTable
+        );
+        if by_lance && !suspects.is_empty() {
+            unstorable(layout, &suspects, failure)
+        } else {
+            failure
+        }
+    })?;
+    read_back(layout, columns, &fragments).await?;
+    Ok(fragments)
 }
 
 /// Where and how to write. The call learns of each finished file, and removes it after a failure.
@@ -81,9 +99,38 @@ struct DataFiles<'a> {
     most_rows: usize,
     most_bytes: usize,
     sync: bool,
+    /// Absent if only Lance's own writer can write the columns.
+    encodings: Option<Encodings>,
+    stored: SchemaRef,
 }
 
 impl DataFiles<'_> {
+    async fn write(&mut self, input: BatchStream, one_file: bool) -> Result<Vec<Fragment>> {
+        let stored = Arc::clone(&self.stored);
+        if !stored
+            .fields()
+            .iter()
+            .any(|field| has_small_dictionary(field) || has_list_in_struct(field.data_type()))
+        {
+            let rows = input.map(move |batch| to_stored(batch?.columns(), &stored));
+            return self.write_stored(rows.boxed()).await;
+        }
+        let (runs, page_bytes) = (Runs::of(input, stored, self.most_rows), self.page_bytes);
+        let mut fragments = Vec::new();
+        while let Some(run) = Runs::next_run(&runs, self.call, page_bytes, one_file).await? {
+            self.page_bytes = run.page_bytes;
+            fragments.extend(self.write_stored(run.rows).await?);
+        }
+        Ok(fragments)
+    }
+
+    async fn write_stored(&self, rows: BatchStream) -> Result<Vec<Fragment>> {
+        match &self.encodings {
+            Some(encodings) => self.write_pages(rows, encodings).await,
+            None => self.write_through_lance(rows).await,
+        }
+    }
+
     async fn write_pages(
         &self,
         mut input: BatchStream,
@@ -116,11 +163,7 @@ impl DataFiles<'_> {
     }
 
     /// For blobs, JSON text and the other file versions. Lance removes its files if it fails.
-    async fn write_through_lance(
-        &self,
-        input: BatchStream,
-        stored: SchemaRef,
-    ) -> Result<Vec<Fragment>> {
+    async fn write_through_lance(&self, input: BatchStream) -> Result<Vec<Fragment>> {
         // Lance refuses to leave out a NOT NULL column. The committed schema is not affected.
         let mut view = self.dataset.clone();
         for field in &mut Arc::make_mut(&mut view.manifest).schema.fields {
@@ -132,7 +175,7 @@ impl DataFiles<'_> {
             max_rows_per_file: self.most_rows,
             max_bytes_per_file: self.most_bytes,
             file_writer_options: Some(FileWriterOptions {
-                data_cache_bytes: Some((self.page_bytes * fields) as u64),
+                data_cache_bytes: Some(self.page_bytes.saturating_mul(fields) as u64),
                 keep_original_array: Some(true),
                 ..Default::default()
             }),
@@ -148,7 +191,7 @@ impl DataFiles<'_> {
             view.object_store(None).await?,
             &view.branch_location().path,
             self.schema.clone(),
-            to_datafusion(stored, input.boxed()),
+            to_datafusion(Arc::clone(&self.stored), input.boxed()),
             params,
             None,
         )
@@ -168,19 +211,39 @@ impl DataFiles<'_> {
     }
 }
 
-/// The stream has no empty batch, and fails when the call stops.
-fn stored_rows(call: &Arc<Call>, input: BatchStream, schema: SchemaRef) -> BatchStream {
-    let input = input.try_filter(|batch| std::future::ready(batch.num_rows() > 0));
-    let batches = stream::try_unfold(
-        (Arc::clone(call), input.fuse(), schema),
-        |(call, mut input, schema)| async move {
-            let Some(batch) = call.unless_stopped(input.try_next()).await? else {
-                return Ok(None);
-            };
-            // Lance ends a page by the size of its arrays' buffers, and a slice has its parent's.
-            let columns: Vec<_> = batch.columns().iter().map(detached).collect();
-            Ok(Some((to_stored(&columns, &schema)?, (call, input, schema))))
-        },
-    );
+/// No batch reaches across a multiple of `rows`, so that no writer has to slice one.
+fn cut_at(rows: usize, input: BatchStream) -> BatchStream {
+    let mut passed = 0;
+    let pieces = input.map_ok(move |batch| {
+        let (mut pieces, mut start) = (Vec::new(), 0);
+        while start < batch.num_rows() {
+            let length = (batch.num_rows() - start).min(rows - passed % rows);
+            pieces.push(Ok(batch.slice(start, length)));
+            (start, passed) = (start + length, passed + length);
+        }
+        stream::iter(pieces)
+    });
+    pieces.try_flatten().boxed()
+}
+
+/// The stream fails when the call stops.
+fn until_stopped(call: &Arc<Call>, input: BatchStream) -> BatchStream {
+    let state = (Arc::clone(call), input.fuse());
+    let batches = stream::try_unfold(state, |(call, mut input)| async move {
+        let Some(batch) = call.unless_stopped(input.try_next()).await? else {
+            return Ok(None);
+        };
+        // Lance ends a page by the size of its arrays' buffers, and a slice has its parent's.
+        let columns = batch.columns().iter().map(|array| {
+            if has_boolean_in_struct(array.data_type()) {
+                copied(array)
+            } else {
+                detached(array)
+            }
+        });
+        let columns = columns.collect();
+        let batch = with_schema(batch.schema(), columns, batch.num_rows())?;
+        Ok(Some((batch, (call, input))))
+    });
     batches.boxed()
 }

@@ -71,8 +71,8 @@ impl NewFiles {
                 Entry::File(path) => (store.delete(&path).await, path),
                 Entry::Folder(path) => (store.remove_dir_all(path.clone()).await, path),
             };
-            if let Err(cause) = removed {
-                log::debug!("cannot remove the unused file {path}: {cause}");
+            if removed.is_err() {
+                log::debug!("cannot remove the unused file {path}");
             }
         });
         removals.await;

@@ -6,25 +6,29 @@ use datafusion::common::ScalarValue;
 use datafusion::prelude::{ident, lit};
 use futures::TryStreamExt;
 use lance::index::DatasetIndexExt;
+use lance_core::datatypes::format_field_path;
 use lance_index::IndexCriteria;
+use lance_table::format::IndexMetadata;
 use roaring::RoaringBitmap;
 
 use crate::align::Layout;
 use crate::batch::u64_values;
-use crate::error::Result;
+use crate::error::{Result, catching};
 use crate::merge::keys::FIRST_KEY;
 use crate::merge::plan::Plan;
-use crate::table::Addresses;
+use crate::table::{Addresses, blame_file, unreadable_index};
 
 /// One lookup in an index costs about as much as scanning this many keys.
 const ROWS_PER_LOOKUP: u64 = 16 * 1024;
 
 pub(super) struct KeyIndex {
-    pub(super) name: String,
+    pub(super) metadata: IndexMetadata,
     /// The indexed column's place among the keys, and its name.
     key: usize,
     column: String,
     pub(super) fragments: RoaringBitmap,
+    /// The most keys that it serves at less cost than a scan.
+    pub(super) most_lookups: u64,
 }
 
 impl KeyIndex {
@@ -44,8 +48,9 @@ impl KeyIndex {
             {
                 continue;
             }
+            let path = format_field_path(&[field.name()]);
             let criteria = IndexCriteria::default()
-                .for_column(field.name())
+                .for_column(&path)
                 .supports_exact_equality();
             let Some(index) = dataset.load_scalar_index(criteria).await? else {
                 continue;
@@ -59,14 +64,14 @@ impl KeyIndex {
                 .iter()
                 .filter(|fragment| fragments.contains(fragment.id as u32));
             let rows: usize = covered.filter_map(|fragment| fragment.physical_rows).sum();
-            if rows > 0
-                && (forced == Some(true) || lookups.saturating_mul(ROWS_PER_LOOKUP) <= rows as u64)
-            {
+            let most_lookups = rows as u64 / ROWS_PER_LOOKUP;
+            if rows > 0 && (forced == Some(true) || lookups <= most_lookups) {
                 return Ok(Some(Self {
-                    name: index.name,
+                    metadata: index,
                     key,
                     column: field.name().clone(),
                     fragments,
+                    most_lookups,
                 }));
             }
         }
@@ -75,6 +80,21 @@ impl KeyIndex {
 
     /// The rows of `fragments` that have one of the source's values in the indexed column.
     pub(super) async fn candidates(
+        &self,
+        layout: &Layout,
+        fragments: &RoaringBitmap,
+        keys: &[RecordBatch],
+    ) -> Result<Addresses> {
+        match catching(self.look_up(layout, fragments, keys)).await {
+            Ok(found) => Ok(found),
+            Err(failure) => {
+                let failure = unreadable_index(&layout.dataset, &self.metadata, failure);
+                Err(blame_file(&layout.dataset, failure).await)
+            }
+        }
+    }
+
+    async fn look_up(
         &self,
         layout: &Layout,
         fragments: &RoaringBitmap,

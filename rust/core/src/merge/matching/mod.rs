@@ -1,5 +1,6 @@
 //! The match stage: pairs each source row with the table rows that have its key.
 
+pub(super) mod explain;
 mod index;
 mod join;
 pub(super) mod narrow;
@@ -13,10 +14,9 @@ use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
 use datafusion::common::stats::Precision;
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, displayable};
+use datafusion::physical_plan::ExecutionPlanProperties;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use self::index::KeyIndex;
 use self::join::Side;
 use self::narrow::Piece;
 use self::prefilter::Prefilter;
@@ -243,67 +243,4 @@ impl Matcher<'_> {
         });
         self.call.in_parallel(lanes).await.map(drop)
     }
-}
-
-/// The speed-ups and the join that a source of `rows` would get. One of unknown size counts as small.
-pub(super) async fn explain(
-    call: &Call,
-    table: &Table,
-    plan: &Plan,
-    rows: Precision<usize>,
-) -> Result<(Vec<String>, String)> {
-    let (layout, source_rows) = (
-        &plan.layout,
-        rows.get_value().map_or(1, |rows| *rows as u64),
-    );
-    let table_rows = narrow::table_rows(layout);
-    let mut speed_ups = Vec::new();
-    if Prefilter::pays(plan, source_rows, table_rows) {
-        speed_ups.push("prefilter".to_string());
-    }
-    let summarized = table
-        .summaries()
-        .has_any(narrow::summary_keys(plan, layout).filter_map(|(_, key)| key));
-    if narrow::uses_summaries(plan, layout, source_rows)
-        && (summarized || plan.spec.tuning().summaries == Some(true))
-    {
-        speed_ups.push("key summaries".to_string());
-    }
-    speed_ups.extend(
-        KeyIndex::choose(plan, layout, source_rows)
-            .await?
-            .map(|index| format!("index {}", index.name)),
-    );
-    let side = |rows, partitions| Side {
-        rows,
-        partitions,
-        open: Box::new(|_| stream::empty().boxed()),
-    };
-    let pieces = layout
-        .dataset
-        .fragments()
-        .iter()
-        .flat_map(narrow::whole)
-        .count();
-    let target = side(
-        Precision::Inexact(table_rows as usize),
-        pieces.clamp(1, call.settings.parallelism),
-    );
-    let join = join::plan(plan, side(rows, 1), target)?;
-    let mut build: &Arc<dyn ExecutionPlan> = &join;
-    while let Some(child) = build.children().first() {
-        build = child;
-    }
-    let (build, probe) = if build.name() == join::SOURCE {
-        ("source", "target")
-    } else {
-        ("target", "source")
-    };
-    Ok((
-        speed_ups,
-        format!(
-            "build side: {build}\nprobe side: {probe}\n{}",
-            displayable(join.as_ref()).indent(false)
-        ),
-    ))
 }

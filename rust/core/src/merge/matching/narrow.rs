@@ -1,12 +1,14 @@
 //! Chooses which of the target's rows to scan. It only leaves out rows that cannot match.
 
 use std::ops::Range;
+use std::sync::{Arc, LazyLock};
 
 use lance_table::format::Fragment;
 use roaring::RoaringBitmap;
 
 use super::index::KeyIndex;
 use super::summaries::{Lookup, SummaryCache, SummaryKey};
+use super::summary::Summary;
 use crate::align::Layout;
 use crate::batch::u64_values;
 use crate::error::Result;
@@ -73,23 +75,65 @@ pub(super) fn table_rows(layout: &Layout) -> u64 {
     layout.dataset.fragments().iter().map(rows_of).sum()
 }
 
-pub(super) fn uses_summaries(plan: &Plan, layout: &Layout, source_rows: u64) -> bool {
-    plan.spec
-        .tuning()
-        .summaries
-        .unwrap_or_else(|| source_rows <= FEW_KEYS.max(table_rows(layout) / ROWS_PER_KEY))
+/// The most source rows for which summaries pay off.
+pub(super) fn most_rows_for_summaries(layout: &Layout) -> u64 {
+    FEW_KEYS.max(table_rows(layout) / ROWS_PER_KEY)
 }
 
-pub(super) fn summary_keys<'a>(
+/// How the keys of one fragment are searched.
+pub(super) enum Search {
+    Summary(Arc<Summary>),
+    Index,
+    /// All keys are read, and summarized under the key if there is one.
+    Scan(Option<SummaryKey>),
+}
+
+/// The search of each fragment for a source of `source_rows`, and the index that some may use.
+pub(super) async fn choose(
     plan: &Plan,
-    layout: &'a Layout,
-) -> impl Iterator<Item = (&'a Fragment, Option<SummaryKey>)> + use<'a> {
-    let ids = layout.field_ids(&plan.keys);
-    layout
-        .dataset
-        .fragments()
-        .iter()
-        .map(move |fragment| (fragment, SummaryKey::of(fragment, &ids)))
+    layout: &Layout,
+    source_rows: u64,
+    cache: &SummaryCache,
+    memory: Memory,
+) -> Result<(Vec<Search>, Option<KeyIndex>)> {
+    let (fragments, tuning) = (layout.dataset.fragments(), plan.spec.tuning());
+    let mut searches: Vec<_> = fragments.iter().map(|_| Search::Scan(None)).collect();
+    let pays = source_rows <= most_rows_for_summaries(layout);
+    if tuning.summaries.unwrap_or(pays) {
+        let ids = layout.field_ids(&plan.keys);
+        let keyed = fragments
+            .iter()
+            .zip(&mut searches)
+            .filter_map(|(fragment, search)| {
+                let key = SummaryKey::of(fragment, &ids)?;
+                Some(((key, rows_of(fragment) as usize), search))
+            });
+        let (keys, searches): (Vec<_>, Vec<_>) = keyed.unzip();
+        let lookups = cache.look_up(&keys, tuning.summaries == Some(true));
+        // Building a summary holds a hash for each row. What does not fit is left to later merges.
+        let mut room = memory.payload() / 8;
+        for (((key, rows), lookup), search) in keys.into_iter().zip(lookups).zip(searches) {
+            match lookup {
+                Lookup::Ready(summary) => *search = Search::Summary(summary),
+                Lookup::WorthBuilding if rows <= room => {
+                    room -= rows;
+                    *search = Search::Scan(Some(key));
+                }
+                _ => {}
+            }
+        }
+    }
+    let index = KeyIndex::choose(plan, layout, source_rows).await?;
+    for (fragment, search) in fragments.iter().zip(&mut searches) {
+        // A table that is merged into again gains more from summaries, which outlive the index's coverage.
+        if let (Some(index), Search::Scan(summarize)) = (&index, &search)
+            && index.fragments.contains(fragment.id as u32)
+            && (summarize.is_none() || tuning.index == Some(true))
+        {
+            *search = Search::Index;
+        }
+    }
+    Ok((searches, index))
 }
 
 /// The pieces of the whole table in which the source's keys may lie.
@@ -104,74 +148,31 @@ pub(super) async fn pieces(
     let Some(batches) = keys.store.held() else {
         return Ok(fragments.iter().flat_map(whole).collect());
     };
-    let (mut pieces, mut rest) = (Vec::new(), Vec::new());
-    if uses_summaries(plan, layout, keys.rows()) {
-        let hashes: Vec<u64> = batches
-            .iter()
-            .flat_map(|batch| u64_values(batch, HASH))
-            .copied()
-            .collect();
-        let words = keys.words(plan);
-        let all: Vec<_> = summary_keys(plan, layout).collect();
-        let known: Vec<_> = all
-            .iter()
-            .filter_map(|(fragment, key)| Some((key.clone()?, rows_of(fragment) as usize)))
-            .collect();
-        let mut lookups = cache
-            .look_up(&known, plan.spec.tuning().summaries == Some(true))
-            .into_iter();
-        // Building a summary holds a hash for each row. What does not fit is left to later merges.
-        let mut room = memory.payload() as u64 / 8;
-        for (fragment, key) in all {
-            match key.as_ref().and_then(|_| lookups.next()) {
-                Some(Lookup::Ready(summary)) => {
-                    let rows = summary.candidates(&hashes, words.as_deref());
-                    pieces.extend(only(fragment.id as u32, &rows));
-                }
-                Some(Lookup::WorthBuilding) if rows_of(fragment) <= room => {
-                    room -= rows_of(fragment);
-                    rest.push((fragment, key));
-                }
-                _ => rest.push((fragment, None)),
+    let (searches, index) = choose(plan, layout, keys.rows(), cache, memory).await?;
+    let wanted = LazyLock::new(|| {
+        let hashes = batches.iter().flat_map(|batch| u64_values(batch, HASH));
+        (hashes.copied().collect::<Vec<_>>(), keys.words(plan))
+    });
+    let (mut pieces, mut indexed) = (Vec::new(), RoaringBitmap::new());
+    for (fragment, search) in fragments.iter().zip(searches) {
+        let (id, end) = (fragment.id as u32, rows_of(fragment));
+        match search {
+            Search::Summary(summary) => {
+                let (hashes, words) = &*wanted;
+                pieces.extend(only(id, &summary.candidates(hashes, words.as_deref())));
             }
-        }
-    } else {
-        rest.extend(fragments.iter().map(|fragment| (fragment, None)));
-    }
-    if let Some(index) = KeyIndex::choose(plan, layout, keys.rows()).await? {
-        // A table that is merged into again gains more from summaries, which outlive the index's coverage.
-        let covered = rest
-            .iter()
-            .filter(|(_, summarize)| summarize.is_none() || plan.spec.tuning().index == Some(true))
-            .map(|(fragment, _)| fragment.id as u32)
-            .collect::<RoaringBitmap>()
-            & &index.fragments;
-        if !covered.is_empty() {
-            let found = index.candidates(layout, &covered, batches).await?;
-            pieces.extend(
-                found
-                    .0
-                    .iter()
-                    .filter_map(|(fragment, rows)| only(*fragment, rows)),
-            );
-            rest.retain(|(fragment, _)| !covered.contains(fragment.id as u32));
-        }
-    }
-    for (fragment, summarize) in rest
-        .into_iter()
-        .filter(|(fragment, _)| rows_of(fragment) > 0)
-    {
-        match summarize {
-            Some(_) => pieces.push(Piece {
-                fragment: fragment.id as u32,
-                ranges: vec![Range {
-                    start: 0,
-                    end: rows_of(fragment),
-                }],
+            Search::Index => _ = indexed.insert(id),
+            Search::Scan(summarize @ Some(_)) if end > 0 => pieces.push(Piece {
+                fragment: id,
+                ranges: vec![Range { start: 0, end }],
                 summarize,
             }),
-            None => pieces.extend(whole(fragment)),
+            Search::Scan(_) => pieces.extend(whole(fragment)),
         }
+    }
+    if let Some(index) = index.filter(|_| !indexed.is_empty()) {
+        let found = index.candidates(layout, &indexed, batches).await?;
+        pieces.extend(found.0.iter().filter_map(|(id, rows)| only(*id, rows)));
     }
     Ok(pieces)
 }

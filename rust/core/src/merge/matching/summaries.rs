@@ -60,6 +60,14 @@ impl SummaryCache {
         }
     }
 
+    /// A cache with the same entries, on which a merge can be tried without a trace.
+    pub(super) fn copy(&self) -> Self {
+        Self {
+            capacity: self.capacity,
+            entries: Mutex::new(lock(&self.entries).clone()),
+        }
+    }
+
     fn used(entries: &HashMap<SummaryKey, Option<Arc<Summary>>>) -> usize {
         entries.len() * ENTRY_BYTES
             + entries
@@ -67,11 +75,6 @@ impl SummaryCache {
                 .flatten()
                 .map(|summary| summary.bytes())
                 .sum::<usize>()
-    }
-
-    pub(super) fn has_any(&self, mut keys: impl Iterator<Item = SummaryKey>) -> bool {
-        let entries = lock(&self.entries);
-        keys.any(|key| entries.get(&key).is_some_and(Option::is_some))
     }
 
     /// Looks up all fragments of a version, with their rows. Forgets files that the version no
