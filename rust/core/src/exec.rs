@@ -16,7 +16,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
 };
-use datafusion::prelude::SessionConfig;
+use datafusion::prelude::{SessionConfig, SessionContext};
 use futures::TryStreamExt;
 
 use crate::batch::BatchStream;
@@ -33,10 +33,12 @@ fn session(decimal_literals: bool) -> SessionState {
     options.execution.time_zone = Some("+00:00".to_string());
     options.sql_parser.map_string_types_to_utf8view = false;
     options.sql_parser.parse_float_as_decimal = decimal_literals;
-    SessionStateBuilder::new()
+    let state = SessionStateBuilder::new()
         .with_config(config)
-        .with_default_features()
-        .build()
+        .with_default_features();
+    let context = SessionContext::new_with_state(state.build());
+    lance_datafusion::udf::register_functions(&context);
+    context.state()
 }
 
 pub(crate) fn statistics(

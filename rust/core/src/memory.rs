@@ -33,6 +33,16 @@ impl Memory {
         self.limit / 8
     }
 
+    /// The values that expressions compute for a batch, for each lane.
+    pub(crate) fn expression(self) -> usize {
+        self.limit / 8 / self.lanes
+    }
+
+    /// The values that they compute for one row that needs more, or before any row is read.
+    pub(crate) fn expression_row(self) -> usize {
+        self.limit / 4
+    }
+
     /// Rows that wait for a writer, for each lane.
     pub(crate) fn backlog(self) -> usize {
         self.limit / 8 / self.lanes

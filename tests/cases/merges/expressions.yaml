@@ -85,3 +85,89 @@
   merge: [whenMatchedUpdate: {target.w: source.w}, evolveSchema: true]
   expect: {columns: {id: int64, v: int64, w: int32}, rows: [[1, 10, 7], [2, 20, null]]}
   counts: {updated: 1}
+
+- name: a time without a zone is stored as UTC in a column of another zone
+  table:
+    columns: {id: int64, at: &newYork timestamp us America/New_York, p: {struct: {at: *newYork}}}
+    rows: [[1, null, null], [2, null, null], [3, null, null], [4, null, null], [5, null, null]]
+  source: {columns: {id: int64, text: string}, rows: [[1, ""], [2, ""], [3, ""], [4, ""], [5, "0001-01-01"]]}
+  merge:
+    - whenMatchedUpdate:
+        - source.id = 1
+        - {at: "DATE '2025-01-01'", p: "named_struct('at', TIMESTAMP '2025-03-09 02:30:00')"}
+    - whenMatchedUpdate: [source.id = 2, {at: "'2025-01-01 01:00:00'"}]
+    - whenMatchedUpdate: [source.id = 3, {at: "coalesce(target.at, TIMESTAMP '9999-12-31 00:00:00')"}]
+    - whenMatchedUpdate: [source.id = 4, {at: from_unixtime(1735689600)}]
+    - whenMatchedUpdate: {at: CAST(source.text AS TIMESTAMP)}
+  expect:
+    - [1, "2025-01-01T00:00", {at: "2025-03-09T02:30"}]
+    - [2, "2025-01-01T01:00", null]
+    - [3, "9999-12-31T00:00", null]
+    - [4, "2025-01-01T00:00", null]
+    - [5, "0001-01-01T00:00", null]
+  counts: {updated: 5}
+
+- name: a keyword after a dot is a name
+  table:
+    columns: {id: int64, user: int64, case: {struct: {current_date: int64, "null": int64}}}
+    rows: [[1, 1, {current_date: 20, "null": 300}]]
+  source: {columns: {id: int64, user: int64, not: int64}, rows: [[1, 4000, 50000]]}
+  merge:
+    - whenMatchedUpdate:
+        user: target.user + target.case.current_date + target.case.null + source.user + source.not - 1
+  expect: [[1, 54320, {current_date: 20, "null": 300}]]
+  counts: {updated: 1}
+
+- name: CASE and coalesce choose between a list and a vector
+  table:
+    columns: {id: int64, a: &vector {fixedList: float32, size: 2}, b: *vector}
+    rows: [[1, [1, 2], [1, 2]], [2, [3, 4], [3, 4]], [3, null, null]]
+  source: {columns: {id: int64, a: {list: float32, child: element}}, rows: [[1, [5, 6]], [2, null], [3, null]]}
+  merge:
+    - whenMatchedUpdate:
+        a: CASE WHEN source.id = 1 THEN source.a ELSE target.a END
+        b: coalesce(source.a, target.b)
+  expect: [[1, [5, 6], [5, 6]], [2, [3, 4], [3, 4]], [3, null, null]]
+  counts: {updated: 3}
+
+- name: struct children pair up by name inside maps and lists
+  table:
+    columns:
+      id: int64
+      m: {map: {key: string not null, value: &xy {struct: {x: int32, y: int32}}}}
+      l: {list: *xy}
+    rows: [[1, {k: {x: 1, y: 2}}, [{x: 1, y: 2}]], [2, {k: {x: 3, y: 4}}, [{x: 3, y: 4}]]]
+  source:
+    columns:
+      id: int64
+      m: {map: {key: string not null, value: &yx {struct: {y: int32, x: int64}}}}
+      l: {list: *yx}
+    rows: [[1, {j: {y: 6, x: 5}}, [{y: 6, x: 5}]], [2, null, null]]
+  merge:
+    - whenMatchedUpdate:
+        m: coalesce(source.m, target.m)
+        l: CASE WHEN source.l IS NULL THEN target.l ELSE source.l END
+  expect: [[1, {j: {x: 5, y: 6}}, [{x: 5, y: 6}]], [2, {k: {x: 3, y: 4}}, [{x: 3, y: 4}]]]
+  counts: {updated: 2}
+
+- name: JSON functions read stored JSON and the source's text
+  table: {columns: {id: int64, doc: json}, rows: [[1, '{"v":1}'], [2, '{"v":5}']]}
+  source: {columns: {id: int64, doc: string}, rows: [[1, '{"v":2,"w":{"v":9}}'], [2, '{"v":3}']]}
+  merge:
+    - whenMatchedUpdate:
+        - json_get_int(source.doc, 'v') > json_get_int(target.doc, 'v')
+        - {doc: "json_get(source.doc, 'w')"}
+  expect: [[1, '{"v":9}'], [2, '{"v":5}']]
+  counts: {updated: 1, skipped: 1}
+
+- name: a TIMESTAMP counts nanoseconds as a number
+  table:
+    columns: {id: int64, at: timestamp s, a: int64, b: int64}
+    rows: [[1, "1970-01-02T00:00:01", null, null]]
+  source: {columns: {id: int64}, rows: [[1]]}
+  merge:
+    - whenMatchedUpdate:
+        a: CAST(CAST(target.at AS TIMESTAMP) AS BIGINT)
+        b: CAST(target.at - DATE '1970-01-02' AS BIGINT)
+  expect: [[1, "1970-01-02T00:00:01", 86401000000000, 1000000000]]
+  counts: {updated: 1}

@@ -89,7 +89,7 @@ impl Lists {
     }
 
     /// The first non-null row that does not have `size` items.
-    pub(super) fn row_of_other_length(&self, size: usize) -> Option<usize> {
+    pub(crate) fn row_of_other_length(&self, size: usize) -> Option<usize> {
         (0..self.lengths.len()).find(|&row| self.lengths[row] != size && self.is_valid(row))
     }
 
@@ -98,7 +98,7 @@ impl Lists {
     }
 
     /// The same rows as a list or map of type `kind`, holding `items` in place of their own.
-    pub(super) fn rebuild(self, kind: &DataType, items: ArrayRef) -> Result<ArrayRef> {
+    pub(crate) fn rebuild(self, kind: &DataType, items: ArrayRef) -> Result<ArrayRef> {
         Ok(match kind {
             DataType::List(item) => Arc::new(GenericListArray::<i32>::try_new(
                 Arc::clone(item),

@@ -23,7 +23,7 @@ pub(crate) use self::storable::{
     has_small_dictionary, is_unusual,
 };
 pub(crate) use self::stored::{to_stored, to_stored_with};
-pub(crate) use self::types::{check_depth, children, is_json, type_name, working_field};
+pub(crate) use self::types::{check_depth, children, is_json, list_item, type_name, working_field};
 use crate::batch::{unnamed_schema, with_schema};
 use crate::error::Result;
 use crate::options::Extras;

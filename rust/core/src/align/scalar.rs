@@ -132,6 +132,11 @@ fn convert(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         (BinaryView | FixedSizeBinary(_), FixedSizeBinary(_)) => {
             cast(&cast(array, &LargeBinary)?, to)?
         }
+        // A date, or a time without a zone, is in UTC whatever zone the column has.
+        (Timestamp(_, Some(_)), Timestamp(..)) => cast(array, to)?,
+        (Timestamp(unit, Some(_)), _) | (_, Timestamp(unit, Some(_))) => {
+            cast(&cast(array, &Timestamp(*unit, Some("+00:00".into())))?, to)?
+        }
         (Float16, kind) | (kind, Float16) if !kind.is_floating() => {
             cast(&cast(array, &Float64)?, to)?
         }

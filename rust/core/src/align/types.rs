@@ -60,7 +60,7 @@ pub(super) fn unpacked(kind: &DataType) -> &DataType {
 }
 
 /// The child of any kind of list.
-pub(super) fn list_item(kind: &DataType) -> Option<&FieldRef> {
+pub(crate) fn list_item(kind: &DataType) -> Option<&FieldRef> {
     match kind {
         DataType::List(item)
         | DataType::LargeList(item)

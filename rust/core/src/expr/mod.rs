@@ -1,28 +1,45 @@
-//! The SQL of conditions and values, compiled to DataFusion expressions.
+//! The SQL of conditions, values and scan filters.
+//!
+//! On a `planner` thread, the text goes through `parse` and `resolve`, and `compile` makes a `term`
+//! of it with DataFusion's operators. `evaluate` runs a term within a `budget`.
 
+mod budget;
+mod compile;
+mod dialect;
+mod evaluate;
 mod exact;
+mod filter;
+mod filter_syntax;
+mod functions;
+mod growth;
+mod indexable;
+mod lower;
+mod operands;
 mod parse;
+mod planner;
+mod recast;
 mod resolve;
+mod size;
+mod term;
+mod time;
+mod types;
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StructArray};
-use arrow::compute::prep_null_mask_filter;
-use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, StructArray};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit};
 use chrono::{DateTime, SubsecRound, Utc};
-use datafusion::common::DFSchema;
-use datafusion::common::tree_node::TreeNode;
 use datafusion::error::DataFusionError;
-use datafusion::logical_expr::Expr;
-use datafusion::logical_expr::simplify::SimplifyContext;
-use datafusion::optimizer::simplify_expressions::ExprSimplifier;
-use datafusion::physical_expr::PhysicalExpr;
-use datafusion::sql::sqlparser::ast::{Expr as SqlExpr, ExprWithAlias};
+use datafusion::sql::sqlparser::ast::Expr as SqlExpr;
+use lance_arrow::json::{json_field, lance_json_to_arrow_json};
 
-pub(crate) use self::parse::{check_limits, on_deep_stack};
+use self::budget::Budget;
+use self::compile::Compiler;
+pub(crate) use self::filter::Filter;
+pub(crate) use self::planner::Planner;
 pub(crate) use self::resolve::{Column, Sides};
+use self::term::{Mark, Node, Term};
 use crate::align::{Conversion, Strictness, visible_child};
-use crate::batch::with_schema;
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::exec::{DECIMAL_SESSION, SESSION};
 
@@ -35,12 +52,13 @@ fn quote(sql: &str) -> String {
     )
 }
 
-fn invalid(cause: DataFusionError) -> Error {
-    Error::caused_by(ErrorKind::InvalidInput, cause.find_root())
+fn invalid(cause: impl Into<DataFusionError>) -> Error {
+    Error::caused_by(ErrorKind::InvalidInput, cause.into().find_root())
 }
 
-/// The columns that an expression reads. Like [`Expression::value`], it needs [`on_deep_stack`].
-pub(crate) fn columns_read(sql: &str, sides: Sides<'_>) -> Result<Vec<Column>> {
+/// The columns that an expression reads.
+pub(crate) fn columns_read(sql: &str, sides: Sides<'_>, planner: &Planner) -> Result<Vec<Column>> {
+    planner.check_wanted()?;
     parse::parse(sql)
         .and_then(|mut parsed| resolve::resolve(&mut parsed, sides))
         .map_err(|error| error.during(quote(sql)))
@@ -51,16 +69,24 @@ pub(crate) fn now() -> DateTime<Utc> {
     DateTime::<Utc>::from(std::time::SystemTime::now()).trunc_subsecs(6)
 }
 
+/// What an expression's result is for.
+#[derive(Clone, Copy)]
+enum Role<'a> {
+    Value(&'a DataType),
+    Condition,
+    /// The filter of a scan with these columns.
+    Filter(&'a Fields),
+}
+
 #[derive(Debug)]
 pub(crate) struct Expression {
-    sql: String,
+    quoted: String,
     pub(crate) columns: Vec<Column>,
-    /// For each column that holds JSON, how to show it as text.
-    as_text: Vec<Option<Conversion>>,
-    schema: SchemaRef,
-    physical: Arc<dyn PhysicalExpr>,
+    term: Term,
+    pub(crate) result: FieldRef,
     /// The expression is only the name of a column.
     pub(crate) is_column: bool,
+    budget: Budget,
 }
 
 impl Expression {
@@ -69,144 +95,141 @@ impl Expression {
         sql: &str,
         sides: Sides<'_>,
         to: &Field,
-        now: DateTime<Utc>,
+        planner: &Planner,
     ) -> Result<Self> {
-        Self::compile(sql, sides, to.data_type(), now).map_err(|error| error.during(quote(sql)))
+        Self::compile(sql, sides, Role::Value(to.data_type()), planner)
+            .map_err(|error| error.during(quote(sql)))
     }
 
-    pub(crate) fn condition(sql: &str, sides: Sides<'_>, now: DateTime<Utc>) -> Result<Self> {
-        let compiled = Self::compile(sql, sides, &DataType::Boolean, now)
-            .map_err(|error| error.during(quote(sql)))?;
-        match compiled.result()?.data_type() {
-            DataType::Boolean | DataType::Null => Ok(compiled),
-            other => bail!(
-                InvalidInput,
-                "{}: a condition must be boolean, but this is {other}",
-                quote(sql)
-            ),
-        }
+    pub(crate) fn condition(sql: &str, sides: Sides<'_>, planner: &Planner) -> Result<Self> {
+        Self::compile(sql, sides, Role::Condition, planner)
+            .map_err(|error| error.during(quote(sql)))
     }
 
-    fn compile(sql: &str, sides: Sides<'_>, wanted: &DataType, now: DateTime<Utc>) -> Result<Self> {
+    fn filter(sql: &str, columns: &Fields, planner: &Planner) -> Result<Self> {
+        let sides = Sides {
+            source: None,
+            target: Some(columns),
+        };
+        Self::compile(sql, sides, Role::Filter(columns), planner)
+            .map_err(|error| error.during(quote(sql)))
+    }
+
+    fn compile(sql: &str, sides: Sides<'_>, role: Role<'_>, planner: &Planner) -> Result<Self> {
+        planner.check_wanted()?;
         let mut parsed = parse::parse(sql)?;
-        let columns = resolve::resolve(&mut parsed, sides)?;
-        let is_column = matches!(parsed, SqlExpr::Identifier(_));
-        let (mut fields, mut as_text) = (Vec::new(), Vec::new());
-        for &column in &columns {
-            let field = sides
-                .field(column)
-                .ok_or_else(|| error!(Internal, "an unresolved column"))?;
-            let shown = if is_column {
-                field.as_ref().clone()
-            } else {
-                lance_arrow::json::lance_json_to_arrow_json(field)
-            };
-            as_text.push(
-                (shown != **field)
-                    .then(|| Conversion::new(field, &shown, Strictness::Column))
-                    .transpose()?,
-            );
-            fields.push(shown.with_name(sides.flat_name(column)));
+        if let Role::Filter(columns) = role {
+            filter_syntax::translate(&mut parsed, columns)?;
         }
-        let schema = Arc::new(Schema::new(fields));
-        let physical = plan(parsed, &schema, wanted, now).map_err(invalid)?;
+        let columns = resolve::resolve(&mut parsed, sides)?;
+        let fields = columns.iter().map(|&column| sides.field(column).cloned());
+        let fields: Vec<_> = (fields.collect::<Option<_>>())
+            .ok_or_else(|| error!(Internal, "an unresolved column"))?;
+        let is_column = matches!(parsed, SqlExpr::Identifier(_));
+        let (term, result) = if is_column {
+            let term = Term::new(fields[0].data_type().clone(), Node::Input(0));
+            (term, Arc::clone(&fields[0]))
+        } else {
+            let term = compute(parsed, &fields, role, planner)?;
+            let result = match term.mark {
+                Mark::Json => json_field("", true),
+                _ => Field::new("", term.kind.clone(), true),
+            };
+            (term, Arc::new(result))
+        };
+        let is_boolean = matches!(term.kind, DataType::Boolean | DataType::Null);
+        if !is_boolean && !matches!(role, Role::Value(_)) {
+            bail!(
+                InvalidInput,
+                "a condition must be boolean, but this is {}",
+                term.kind
+            );
+        }
         Ok(Self {
-            sql: sql.to_string(),
+            quoted: quote(sql),
             columns,
-            as_text,
-            schema,
-            physical,
+            term,
+            result,
             is_column,
+            budget: planner.budget.clone(),
         })
     }
 
-    pub(crate) fn result(&self) -> Result<FieldRef> {
-        if self.is_column {
-            return Ok(Arc::clone(&self.schema.fields()[0]));
-        }
-        let kind = self
-            .physical
-            .data_type(&self.schema)
-            .map_err(|cause| self.failure(cause))?;
-        Ok(Arc::new(Field::new("", kind, true)))
-    }
-
-    /// `inputs` are the arrays of [`Self::columns`].
-    pub(crate) fn evaluate(&self, inputs: Vec<ArrayRef>, rows: usize) -> Result<ArrayRef> {
-        let inputs = inputs.iter().zip(&self.as_text).map(|(array, as_text)| {
-            with_visible_children(
-                as_text
-                    .as_ref()
-                    .map_or_else(|| Ok(Arc::clone(array)), |text| text.apply(array))?,
-            )
-        });
-        let batch = with_schema(
-            Arc::clone(&self.schema),
-            inputs.collect::<Result<_>>()?,
-            rows,
-        )?;
-        self.physical
-            .evaluate(&batch)
-            .and_then(|value| value.into_array(rows))
-            .map_err(|cause| self.failure(cause))
+    /// The values for as many of the first `rows` as fit in memory beside those of other expressions,
+    /// `shares` in all, and at least for one. `inputs` are the arrays of [`Self::columns`].
+    pub(crate) fn leading(
+        &self,
+        inputs: &[ArrayRef],
+        rows: usize,
+        shares: usize,
+    ) -> Result<ArrayRef> {
+        let evaluate = |inputs: &[ArrayRef], rows, room| {
+            let inputs = inputs.iter().cloned().map(with_visible_children);
+            self.term
+                .evaluate(&inputs.collect::<Result<Vec<_>>>()?, rows, room)
+        };
+        let values = self.budget.leading(inputs, rows, shares, evaluate);
+        values.map_err(|error| error.during(&self.quoted))
     }
 
     /// The rows for which a condition is TRUE, without NULLs.
     pub(crate) fn holds(&self, inputs: Vec<ArrayRef>, rows: usize) -> Result<BooleanArray> {
-        Ok(match self.evaluate(inputs, rows)?.as_boolean_opt() {
-            Some(result) if result.nulls().is_some() => prep_null_mask_filter(result),
-            Some(result) => result.clone(),
-            None => BooleanArray::from(vec![false; rows]),
-        })
-    }
-
-    fn failure(&self, cause: DataFusionError) -> Error {
-        invalid(cause).during(quote(&self.sql))
+        let (mut holds, mut most) = (BooleanBufferBuilder::new(rows), rows);
+        while holds.len() < rows {
+            let count = most.min(rows - holds.len());
+            let rest: Vec<_> = inputs
+                .iter()
+                .map(|input| input.slice(holds.len(), count))
+                .collect();
+            let values = self.leading(&rest, count, 1)?;
+            holds.append_buffer(&evaluate::is_true(&values));
+            most = 2 * values.len();
+        }
+        Ok(BooleanArray::new(holds.finish(), None))
     }
 }
 
-fn plan(
+/// The term of an expression that is more than a column's name.
+fn compute(
     parsed: SqlExpr,
-    schema: &SchemaRef,
-    wanted: &DataType,
-    now: DateTime<Utc>,
-) -> datafusion::error::Result<Arc<dyn PhysicalExpr>> {
-    let session = if exact::has_decimal_literals(&parsed, schema, wanted) {
-        &DECIMAL_SESSION
-    } else {
-        &SESSION
+    fields: &[FieldRef],
+    role: Role<'_>,
+    planner: &Planner,
+) -> Result<Term> {
+    let wanted = match role {
+        Role::Value(wanted) => wanted,
+        _ => &DataType::Boolean,
     };
-    let schema = Arc::new(DFSchema::try_from(Arc::clone(schema))?);
-    let logical = session.create_logical_expr_from_sql_expr(
-        ExprWithAlias {
-            expr: parsed,
-            alias: None,
+    let mut kinds = fields.iter().map(|field| field.data_type()).chain([wanted]);
+    let compiler = Compiler {
+        planner,
+        session: if exact::has_decimal_literals(&parsed, fields, wanted) {
+            &DECIMAL_SESSION
+        } else {
+            &SESSION
         },
-        &schema,
-    )?;
-    if logical.exists(|node| {
-        Ok(matches!(
-            node,
-            Expr::AggregateFunction(_) | Expr::WindowFunction(_)
-        ))
-    })? {
-        return Err(error!(
-            InvalidInput,
-            "aggregates and window functions are not supported"
-        )
-        .into());
+        has_nanoseconds: kinds.any(|kind| {
+            types::holds(kind, |kind| {
+                matches!(kind, DataType::Timestamp(TimeUnit::Nanosecond, _))
+            })
+        }),
+        is_filter: matches!(role, Role::Filter(_)),
+    };
+    // Expressions see JSON as text, and instants in UTC.
+    let inputs = fields.iter().enumerate().map(|(position, field)| {
+        let mut term = Term::new(field.data_type().clone(), Node::Input(position));
+        let shown = lance_json_to_arrow_json(field);
+        if shown != **field {
+            let print = Conversion::new(field, &shown, Strictness::Column)?;
+            term = Term::new(shown.data_type().clone(), Node::Convert(term, print));
+        }
+        compiler.recast(term, &time::in_utc(shown.data_type()))
+    });
+    let term = compiler.compile(parsed, inputs.collect::<Result<_>>()?)?;
+    match role {
+        Role::Value(_) => Ok(term),
+        _ => compiler.as_condition(term),
     }
-    let context = SimplifyContext::builder()
-        .with_schema(Arc::clone(&schema))
-        .with_config_options(Arc::clone(SESSION.config_options()))
-        .with_query_execution_start_time(Some(now));
-    let simplifier = ExprSimplifier::new(context.build());
-    let logical = exact::keep_timestamp_precision(logical, &schema, &simplifier)?;
-    let logical = simplifier.simplify(exact::keep_casts(simplifier.coerce(logical, &schema)?)?)?;
-    exact::fail_on_overflow(
-        SESSION.create_physical_expr(logical, &schema)?,
-        schema.as_arrow(),
-    )
 }
 
 /// DataFusion reads a struct's child without regard to the struct's own NULLs.

@@ -7,35 +7,13 @@ use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 
+use super::dialect::{Bounded, free_names, nesting};
 use crate::error::{Result, bail, error};
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_TOKENS: usize = 20_000;
 const MAX_BRACKETS: usize = 100;
 const MAX_LEVELS: usize = 1_000;
-
-/// Parsing and planning recurse, with large frames. Only the pages that are used take memory.
-const STACK_BYTES: usize = 512 << 20;
-
-/// Runs `work` on a stack that holds any expression within the limits.
-pub(crate) fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new()
-            .name("lance-merge-plan".into())
-            .stack_size(STACK_BYTES);
-        let running = thread
-            .spawn_scoped(scope, work)
-            .map_err(|cause| error!(ResourceLimit, "cannot start a thread: {cause}"))?;
-        running
-            .join()
-            .map_err(|_| error!(InvalidInput, "an expression made the SQL planner fail"))?
-    })
-}
-
-/// Checks an expression that another planner is going to parse.
-pub(crate) fn check_limits(sql: &str) -> Result<()> {
-    on_deep_stack(|| parse(sql).map(drop)).map_err(|error| error.during(super::quote(sql)))
-}
 
 pub(super) fn parse(sql: &str) -> Result<Expr> {
     if sql.len() > MAX_BYTES {
@@ -44,15 +22,11 @@ pub(super) fn parse(sql: &str) -> Result<Expr> {
             "it is longer than the limit of {MAX_BYTES} bytes"
         );
     }
-    let tokens = Tokenizer::new(&GenericDialect, sql)
+    let mut tokens = Tokenizer::new(&GenericDialect, sql)
         .tokenize()
         .map_err(|cause| error!(InvalidInput, "{cause}"))?;
-    if tokens
-        .iter()
-        .filter(|token| !matches!(token, Token::Whitespace(_)))
-        .count()
-        > MAX_TOKENS
-    {
+    tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
+    if tokens.len() > MAX_TOKENS {
         bail!(
             InvalidInput,
             "it is longer than the limit of {MAX_TOKENS} tokens"
@@ -60,13 +34,7 @@ pub(super) fn parse(sql: &str) -> Result<Expr> {
     }
     let mut brackets = 0usize;
     for token in &tokens {
-        match token {
-            Token::LParen | Token::LBracket | Token::LBrace => brackets += 1,
-            Token::RParen | Token::RBracket | Token::RBrace => {
-                brackets = brackets.saturating_sub(1)
-            }
-            _ => {}
-        }
+        brackets = brackets.saturating_add_signed(nesting(token));
         if brackets > MAX_BRACKETS {
             bail!(
                 InvalidInput,
@@ -74,12 +42,17 @@ pub(super) fn parse(sql: &str) -> Result<Expr> {
             );
         }
     }
-    let mut parser = Parser::new(&GenericDialect)
+    free_names(&mut tokens);
+    let dialect = Bounded::for_tokens(tokens.len());
+    let mut parser = Parser::new(&dialect)
         .with_recursion_limit(MAX_LEVELS)
         .with_tokens(tokens);
     let parsed = parser
         .parse_expr()
         .and_then(|parsed| parser.expect_token(&Token::EOF).map(|_| parsed));
+    if dialect.gave_up() {
+        bail!(InvalidInput, "it has a syntax error inside nested keywords");
+    }
     let parsed = parsed.map_err(|cause| error!(InvalidInput, "{cause}"))?;
     match parsed.visit(&mut Depth(0)) {
         ControlFlow::Continue(()) => Ok(parsed),

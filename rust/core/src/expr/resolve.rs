@@ -32,8 +32,8 @@ impl Sides<'_> {
         }
     }
 
-    /// The one name under which the planner knows a column.
-    pub(super) fn flat_name(&self, column: Column) -> String {
+    /// A column's name, for a message.
+    pub(super) fn describe(&self, column: Column) -> String {
         let side = if matches!(column, Column::Source(_)) {
             "source"
         } else {
@@ -87,7 +87,7 @@ impl Sides<'_> {
     }
 }
 
-/// Rewrites every column reference to its flat name, and returns the columns in order of appearance.
+/// Rewrites every column reference to its position among the columns that are returned.
 pub(super) fn resolve(parsed: &mut Expr, sides: Sides<'_>) -> Result<Vec<Column>> {
     let mut resolver = Resolver {
         sides,
@@ -113,11 +113,13 @@ fn child_access(name: &str) -> AccessExpr {
 impl Resolver<'_> {
     fn rewrite(&mut self, name: &[Ident]) -> Result<Expr> {
         let (column, path) = self.sides.resolve(name)?;
-        if !self.columns.contains(&column) {
+        let known = self.columns.iter().position(|known| *known == column);
+        let position = known.unwrap_or_else(|| {
             self.columns.push(column);
-        }
-        let mut owner = self.sides.flat_name(column);
-        let mut rewritten = Expr::Identifier(Ident::with_quote('"', &owner));
+            self.columns.len() - 1
+        });
+        let mut owner = self.sides.describe(column);
+        let mut rewritten = Expr::Identifier(Ident::new(position.to_string()));
         let mut kind = self.sides.field(column).map(|field| field.data_type());
         for part in path {
             let Some(DataType::Struct(children)) = kind else {

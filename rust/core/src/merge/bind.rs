@@ -12,29 +12,34 @@ use super::spec::{ClauseSpec, Group, MergeSpec, Verb};
 use crate::align::{
     Aligner, Conversion, Layout, Strictness, is_json, names, type_name, working_field,
 };
+use crate::call::Call;
 use crate::error::{Result, bail};
-use crate::expr::{Column, Expression, on_deep_stack};
+use crate::expr::{Column, Expression, Planner};
 use crate::options::Extras;
 
 impl Plan {
     /// Without a `source` schema the source has no rows, and only by-source clauses remain.
-    pub(super) fn new(
+    pub(super) async fn new(
+        call: &Call,
         spec: &Arc<MergeSpec>,
         base: &Arc<Dataset>,
         source: Option<&Fields>,
-        extras: Extras,
         now: DateTime<Utc>,
     ) -> Result<Self> {
-        let bind = || Self::bind(spec, Layout::new(Arc::clone(base)), source, extras, now);
         let has_sql = spec.scope.is_some()
             || spec
                 .clauses
                 .iter()
                 .any(|clause| clause.expressions().next().is_some());
+        let (spec, layout) = (Arc::clone(spec), Layout::new(Arc::clone(base)));
+        let (source, extras) = (source.cloned(), call.settings.extras);
+        let bind =
+            move |planner: &Planner| Self::bind(&spec, layout, source.as_ref(), extras, planner);
+        let planner = Planner::new(call.settings.memory, now, call.stop.clone());
         let plan = if has_sql {
-            on_deep_stack(bind)?
+            call.unless_stopped(planner.run(bind)).await?
         } else {
-            bind()?
+            bind(&planner)?
         };
         plan.check_blobs()?;
         Ok(plan)
@@ -45,7 +50,7 @@ impl Plan {
         layout: Layout,
         given: Option<&Fields>,
         extras: Extras,
-        now: DateTime<Utc>,
+        planner: &Planner,
     ) -> Result<Self> {
         let keys = key_columns(spec, &layout)?;
         let source = given.cloned().unwrap_or_default();
@@ -61,7 +66,7 @@ impl Plan {
                 names::suggestion(source.iter(), name)
             );
         }
-        let control = control_columns(spec, &layout, &source, extras)?;
+        let control = control_columns(spec, &layout, &source, extras, planner)?;
         let stored = (0..source.len()).filter(|column| !control.contains(column));
         let stored = stored.map(|column| Arc::clone(&source[column])).collect();
         let layout = layout.admit(&stored, extras)?;
@@ -88,7 +93,7 @@ impl Plan {
             named: named.collect(),
             seen,
             bound,
-            now,
+            planner,
             aligner: Aligner::default(),
             aligned_at: vec![None; source.len()],
         };
@@ -120,7 +125,7 @@ impl Plan {
         let scope = spec
             .scope
             .as_ref()
-            .map(|sql| Expression::condition(sql, target, now))
+            .map(|sql| Expression::condition(sql, target, planner))
             .transpose()?;
         let Binder {
             aligner,
@@ -187,7 +192,7 @@ struct Binder<'a> {
     named: Fields,
     /// For each table column, the source column of that name.
     bound: Vec<Option<usize>>,
-    now: DateTime<Utc>,
+    planner: &'a Planner,
     aligner: Aligner,
     aligned_at: Vec<Option<usize>>,
 }
@@ -215,7 +220,7 @@ impl Binder<'_> {
         let condition = clause
             .condition
             .as_ref()
-            .map(|sql| Expression::condition(sql, sides, self.now))
+            .map(|sql| Expression::condition(sql, sides, self.planner))
             .transpose()?;
         let condition = condition
             .map(|condition| self.align_inputs(condition))
@@ -277,7 +282,7 @@ impl Binder<'_> {
     ) -> Result<(Value, Arc<Conversion>)> {
         let to = &self.layout.working[column];
         let expression =
-            Expression::value(sql, group.sides(&self.named, self.layout), to, self.now)?;
+            Expression::value(sql, group.sides(&self.named, self.layout), to, self.planner)?;
         // Only the aligner knows which of a struct's children the source lacks, and so must keep.
         if let (true, &[Column::Source(source)]) = (expression.is_column, &*expression.columns)
             && Arc::ptr_eq(&self.seen[source], to)
@@ -291,7 +296,7 @@ impl Binder<'_> {
         } else {
             Strictness::Expression
         };
-        let conversion = Conversion::new(&*expression.result()?, to, strictness)?;
+        let conversion = Conversion::new(&expression.result, to, strictness)?;
         conversion.check_possible()?;
         let value = Value::Computed(self.align_inputs(expression)?);
         Ok((value, Arc::new(conversion)))

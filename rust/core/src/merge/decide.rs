@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
+use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, new_null_array};
 use arrow::buffer::BooleanBuffer;
+use futures::{StreamExt, TryStreamExt, stream};
 
 use super::duplicates::duplicate_key;
 use super::keys::{SourceKeys, show_key};
@@ -12,7 +13,7 @@ use super::ordinals::RowSet;
 use super::plan::{Action, Assignment, Clause, Plan, Value, target_columns};
 use super::rows::{Rows, differing};
 use super::spec::DuplicateKeys;
-use crate::batch::{u64_column, unnamed};
+use crate::batch::{BatchStream, u64_column, unnamed};
 use crate::call::{Counter, lock};
 use crate::error::{Result, bail};
 use crate::table::{Addresses, TableReader};
@@ -52,14 +53,9 @@ impl Decider {
 
     /// For rows that are only in the source, returns batches of the plan's inserted columns.
     /// For the others, returns batches of an address and the plan's updated columns.
-    pub(super) async fn decide(&self, mut rows: Rows) -> Result<Vec<RecordBatch>> {
-        let clauses = match (&rows.source, &rows.addresses) {
-            (Some(_), Some(_)) => &self.plan.matched,
-            (Some(_), None) => &self.plan.not_matched,
-            (None, _) => &self.plan.by_source,
-        };
+    pub(super) async fn decide(self: Arc<Self>, mut rows: Rows) -> Result<BatchStream> {
         let mut output = Vec::new();
-        for Clause { condition, action } in clauses {
+        for (number, Clause { condition, action }) in self.clauses(&rows).iter().enumerate() {
             if rows.len() == 0 {
                 break;
             }
@@ -69,37 +65,65 @@ impl Decider {
                 None => std::mem::take(&mut rows),
             };
             if taken.len() > 0 {
-                output.extend(self.act(action, taken).await?);
+                self.act(action, &taken)?;
+                output.push(self.written(number, taken));
             }
         }
-        Ok(output)
+        Ok(stream::iter(output).flatten().boxed())
     }
 
-    async fn act(&self, action: &Action, rows: Rows) -> Result<Option<RecordBatch>> {
+    fn clauses(&self, rows: &Rows) -> &[Clause] {
+        match (&rows.source, &rows.addresses) {
+            (Some(_), Some(_)) => &self.plan.matched,
+            (Some(_), None) => &self.plan.not_matched,
+            (None, _) => &self.plan.by_source,
+        }
+    }
+
+    fn act(&self, action: &Action, rows: &Rows) -> Result<()> {
         match action {
-            Action::Nothing => Ok(None),
+            Action::Nothing => Ok(()),
             Action::Fail => {
-                let key = show_key(&self.plan, &self.source_keys(&rows)?, 0);
+                let key = show_key(&self.plan, &self.source_keys(rows)?, 0);
                 bail!(
                     Aborted,
                     "whenMatchedFail: the table already has a row with the key {key}"
                 )
             }
             Action::Delete => {
-                self.claim(&rows)?;
+                self.claim(rows)?;
                 self.effective.insert_all(rows.ordinals());
                 lock(&self.deleted).insert_all(rows.addresses());
-                Ok(None)
+                Ok(())
             }
-            Action::Write(assignments) => {
-                self.claim(&rows)?;
-                if rows.addresses.is_some() {
-                    self.update(assignments, rows).await
-                } else {
-                    self.insert(assignments, &rows).map(Some)
-                }
-            }
+            Action::Write(_) => self.claim(rows),
         }
+    }
+
+    /// What the clause of this number writes. Computed values may be far wider than the rows that
+    /// they come from, so they are made in pieces, as those are wanted.
+    fn written(self: &Arc<Self>, clause: usize, rows: Rows) -> BatchStream {
+        let start = (Arc::clone(self), rows.len(), rows);
+        let pieces = stream::try_unfold(start, move |(decider, most, mut rest)| async move {
+            let assignments = match &decider.clauses(&rest)[clause].action {
+                Action::Write(assignments) if rest.len() > 0 => assignments,
+                _ => return Ok(None),
+            };
+            if rest.addresses.is_some() {
+                let read = decider.plan.read_by_update(assignments);
+                rest.load(&decider.reader, read).await?;
+            }
+            let mut rows = rest.slice(0, rest.len().min(most));
+            let values = decider.evaluate(assignments, &mut rows)?;
+            let count = rows.len();
+            let batch = match rows.addresses {
+                Some(_) => decider.update(assignments, rows, values)?,
+                None => Some(decider.insert(&rows, &values)?),
+            };
+            let rest = rest.slice(count, rest.len() - count);
+            Result::<_>::Ok(Some((batch, (decider, 2 * count, rest))))
+        });
+        pieces.try_filter_map(|batch| async { Ok(batch) }).boxed()
     }
 
     fn source_keys(&self, rows: &Rows) -> Result<Vec<ArrayRef>> {
@@ -124,35 +148,34 @@ impl Decider {
         Ok(())
     }
 
-    fn evaluate(&self, assignments: &[Assignment], rows: &Rows) -> Result<Values> {
-        let values = assignments.iter().map(
-            |Assignment {
-                 column,
-                 value,
-                 conversion,
-                 ..
-             }| {
-                let new = match value {
-                    Value::Aligned(position) => rows.aligned(*position)?,
-                    Value::Computed(sql) => conversion
-                        .apply(&sql.evaluate(rows.inputs(&self.plan, sql)?, rows.len())?)?,
-                };
-                let keeps_children = conversion.is_partial() && rows.addresses.is_some();
-                Ok((
-                    *column,
-                    if keeps_children {
-                        conversion.overlay(&new, &rows.old(*column)?)?
-                    } else {
-                        new
-                    },
-                ))
-            },
-        );
-        values.collect()
+    /// Cuts `rows` down to those whose values fit in memory together.
+    fn evaluate(&self, assignments: &[Assignment], rows: &mut Rows) -> Result<Values> {
+        let is_computed = |set: &&Assignment| matches!(set.value, Value::Computed(_));
+        let shares = assignments.iter().filter(is_computed).count();
+        let mut values = Values::new();
+        for set in assignments {
+            let mut new = match &set.value {
+                Value::Aligned(position) => rows.aligned(*position)?,
+                Value::Computed(sql) => {
+                    let new = sql.leading(&rows.inputs(&self.plan, sql)?, rows.len(), shares)?;
+                    if new.len() < rows.len() {
+                        *rows = rows.slice(0, new.len());
+                        values
+                            .values_mut()
+                            .for_each(|old| *old = old.slice(0, new.len()));
+                    }
+                    set.conversion.apply(&new)?
+                }
+            };
+            if set.conversion.is_partial() && rows.addresses.is_some() {
+                new = set.conversion.overlay(&new, &rows.old(set.column)?)?;
+            }
+            values.insert(set.column, new);
+        }
+        Ok(values)
     }
 
-    fn insert(&self, assignments: &[Assignment], rows: &Rows) -> Result<RecordBatch> {
-        let values = self.evaluate(assignments, rows)?;
+    fn insert(&self, rows: &Rows, values: &Values) -> Result<RecordBatch> {
         let value = |column: usize| match values.get(&column) {
             Some(value) => Arc::clone(value),
             None => new_null_array(self.plan.layout.working[column].data_type(), rows.len()),
@@ -166,14 +189,12 @@ impl Decider {
         )
     }
 
-    async fn update(
+    fn update(
         &self,
         assignments: &[Assignment],
         mut rows: Rows,
+        values: Values,
     ) -> Result<Option<RecordBatch>> {
-        rows.load(&self.reader, self.plan.read_by_update(assignments))
-            .await?;
-        let values = self.evaluate(assignments, &rows)?;
         let mut changed = BooleanBuffer::new_unset(rows.len());
         for set in assignments
             .iter()

@@ -5,7 +5,7 @@ use arrow::datatypes::Fields;
 use super::spec::{ClauseSpec, MergeSpec};
 use crate::align::{Layout, names};
 use crate::error::{Result, bail};
-use crate::expr::{Column, columns_read};
+use crate::expr::{Column, Planner, columns_read};
 use crate::options::Extras;
 
 /// The source's columns that the table lacks, and that only the clauses or `latestBy` read, such as
@@ -15,6 +15,7 @@ pub(super) fn control_columns(
     layout: &Layout,
     source: &Fields,
     extras: Extras,
+    planner: &Planner,
 ) -> Result<Vec<usize>> {
     if !spec.keep_columns().is_empty() && extras != Extras::Add {
         bail!(InvalidInput, "keepColumns needs evolveSchema(true)");
@@ -40,7 +41,8 @@ pub(super) fn control_columns(
         .flatten();
     for clause in &spec.clauses {
         for sql in clause.expressions() {
-            let columns_in = |layout: &Layout| columns_read(sql, clause.rows.sides(source, layout));
+            let columns_in =
+                |layout: &Layout| columns_read(sql, clause.rows.sides(source, layout), planner);
             // The table as it is comes first, since there a new column's bare name is not ambiguous.
             let (columns, table) = match (columns_in(layout), &evolved) {
                 (Err(_), Some(evolved)) => (columns_in(evolved)?, evolved),

@@ -18,7 +18,7 @@ use super::matching::scan::in_scope;
 use super::ordinals::ordinal;
 use super::read::HeldRows;
 use super::rows::Rows;
-use crate::batch::{BatchStream, Cursor, even_runs, stream_of, u64_values, unnamed};
+use crate::batch::{BatchStream, Cursor, even_runs, u64_values, unnamed};
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::spill::{Sorted, Sorter};
@@ -63,7 +63,7 @@ fn decided(decider: &Arc<Decider>, rows: BoxStream<'static, Result<Rows>>) -> Ba
         let decider = Arc::clone(&decider);
         async move {
             tokio::task::yield_now().await;
-            decider.decide(rows).await.map(stream_of)
+            decider.decide(rows).await
         }
     });
     batches.try_flatten().boxed()

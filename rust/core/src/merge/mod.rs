@@ -63,13 +63,7 @@ impl Merge {
         let input = self.input.get(&self.call, &self.table).await?;
         let schema = input.schema();
         let source = input.has_schema.then(|| schema.fields());
-        let plan = Plan::new(
-            &self.spec,
-            base,
-            source,
-            self.call.settings.extras,
-            crate::expr::now(),
-        )?;
+        let plan = Plan::new(&self.call, &self.spec, base, source, crate::expr::now()).await?;
         Ok((input, Arc::new(plan)))
     }
 }

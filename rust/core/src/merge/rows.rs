@@ -40,6 +40,19 @@ impl Rows {
             .map_or(&[], |addresses| addresses.values())
     }
 
+    pub(super) fn slice(&self, start: usize, count: usize) -> Self {
+        let source = self.source.as_ref();
+        let target = self.target.iter();
+        Self {
+            source: source
+                .map(|(ordinals, batch)| (ordinals.slice(start, count), batch.slice(start, count))),
+            addresses: self.addresses.as_ref().map(|all| all.slice(start, count)),
+            target: target
+                .map(|(column, values)| (*column, values.slice(start, count)))
+                .collect(),
+        }
+    }
+
     pub(super) fn filter(&self, mask: &BooleanArray) -> Result<Self> {
         use arrow::array::AsArray;
         let filter = FilterBuilder::new(mask).optimize().build();

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::{Field, Fields};
 use datafusion::execution::SendableRecordBatchStream;
 use lance::Dataset;
 use lance::dataset::scanner::Scanner;
+use tokio_util::sync::CancellationToken;
 
 use super::{Table, scan_blaming};
 use crate::align::{Layout, names};
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::error::{Error, Result, error};
+use crate::expr::{self, Filter, Planner};
+use crate::options::WriteOptions;
 
 impl Table {
     /// Reads the table, or some columns, the rows that pass an SQL filter, or an earlier version.
@@ -44,17 +48,28 @@ impl Table {
         let Some(filter) = filter else {
             return scan_blaming(dataset, &scanner).await;
         };
-        crate::expr::check_limits(filter)?;
-        let invalid = |cause| {
-            Error::caused_by(ErrorKind::InvalidInput, &cause).during("cannot use the filter")
-        };
-        scanner
-            .filter(filter)
-            .map_err(invalid)?
-            .get_expr_filter()
-            .map_err(invalid)?;
-        scan_blaming(dataset, &scanner).await
+        let (sql, columns) = (filter.to_string(), filterable(&dataset));
+        let memory = WriteOptions::default().settings()?.memory;
+        let planner = Planner::new(memory, expr::now(), CancellationToken::new());
+        let planned = planner.run(move |planner| Filter::new(&sql, &columns, planner));
+        let filter = planned
+            .await
+            .map_err(|error| error.during("cannot use the filter"))?;
+        scanner.filter_expr(filter.expr.clone());
+        Ok(filter.watch(scan_blaming(dataset, &scanner).await?))
     }
+}
+
+/// The table's columns, and those that Lance keeps about each row.
+fn filterable(dataset: &Dataset) -> Fields {
+    let kept = [
+        &*lance_core::ROW_ID_FIELD,
+        &*lance_core::ROW_ADDR_FIELD,
+        &*lance_core::ROW_CREATED_AT_VERSION_FIELD,
+        &*lance_core::ROW_LAST_UPDATED_AT_VERSION_FIELD,
+    ];
+    let own = dataset.schema().fields.iter().map(Field::from);
+    own.chain(kept.map(Field::clone)).collect()
 }
 
 /// Projects a scan on top-level columns, whatever characters their names hold.

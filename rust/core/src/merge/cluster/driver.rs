@@ -165,11 +165,10 @@ impl Job for Driver {
 
     async fn attempt(&mut self, base: &Arc<Dataset>) -> Result<(Draft, Self::Evidence)> {
         let (call, job, pin) = (&self.call, &self.job, pin(base, false));
-        let plan = job
-            .merge
-            .as_ref()
-            .map(|spec| job.plan(spec, base, pin, call.settings.extras))
-            .transpose()?;
+        let plan = match &job.merge {
+            Some(spec) => Some(job.plan(call, spec, base, pin).await?),
+            None => None,
+        };
         let layout = match &plan {
             Some(plan) => Arc::clone(&plan.layout),
             None => insert::bind(base, Some(&job.source_fields()?), call.settings.extras)?.0,

@@ -145,14 +145,13 @@ impl ClusterJob {
 }
 
 impl Task {
-    fn plan(&self) -> Result<Arc<Plan>> {
+    async fn plan(&self) -> Result<Arc<Plan>> {
         let spec = self
             .job
             .merge
             .as_ref()
             .ok_or_else(|| error!(Internal, "an insert has no keys to route"))?;
-        self.job
-            .plan(spec, &self.base, self.pin, self.call.settings.extras)
+        self.job.plan(&self.call, spec, &self.base, self.pin).await
     }
 
     /// All of a source in order, with its columns in the types of `fields`.
@@ -174,7 +173,7 @@ impl Task {
     }
 
     async fn route_source(self, source: Source, partitions: usize) -> Result<RecordBatch> {
-        let (plan, mut router) = (self.plan()?, Router(vec![vec![]; partitions]));
+        let (plan, mut router) = (self.plan().await?, Router(vec![vec![]; partitions]));
         let mut batches = self.rows(source, &self.job.source_fields()?).await?;
         while let Some(batch) = batches.try_next().await? {
             let keys = plan.source_keys.iter().map(|&position| {
@@ -195,7 +194,7 @@ impl Task {
         fragments: Vec<u32>,
         partitions: usize,
     ) -> Result<(RecordBatch, u64)> {
-        let (plan, mut router) = (self.plan()?, Router(vec![vec![]; partitions]));
+        let (plan, mut router) = (self.plan().await?, Router(vec![vec![]; partitions]));
         let reader = TableReader::new(Arc::clone(&plan.layout), self.call.settings.memory);
         let mut pieces = Vec::new();
         for id in fragments {
@@ -252,7 +251,7 @@ impl Task {
     }
 
     async fn merge_part(&self, blocks: Source) -> Result<Part> {
-        let (call, table, plan) = (&self.call, &self.job.table, self.plan()?);
+        let (call, table, plan) = (&self.call, &self.job.table, self.plan().await?);
         let (share, rows) = self.unpack(blocks, !plan.by_source.is_empty()).await?;
         let schema = Arc::new(Schema::new(self.job.source_fields()?));
         let named = Arc::clone(&schema);

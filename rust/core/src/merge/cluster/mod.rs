@@ -19,8 +19,9 @@ pub use self::part::Part;
 use super::plan::Plan;
 use super::spec::{MergeSpec, WriteMode};
 use crate::align::{check_depth, working_field};
+use crate::call::Call;
 use crate::error::Result;
-use crate::options::{Extras, WriteOptions};
+use crate::options::WriteOptions;
 use crate::table::Table;
 
 /// What the driver and all executors know of the call.
@@ -63,12 +64,12 @@ impl ClusterJob {
             .collect())
     }
 
-    fn plan(
+    async fn plan(
         &self,
+        call: &Call,
         spec: &MergeSpec,
         base: &Arc<Dataset>,
         pin: Pin,
-        extras: Extras,
     ) -> Result<Arc<Plan>> {
         spec.check()?;
         // A partition has only some of a fragment's rows, so it cannot rewrite a column. It reads
@@ -84,13 +85,8 @@ impl ClusterJob {
             ..spec.clone()
         };
         let now = DateTime::from_timestamp_micros(pin.now_micros).unwrap_or_default();
-        Plan::new(
-            &Arc::new(spec),
-            base,
-            Some(&self.source_fields()?),
-            extras,
-            now,
-        )
-        .map(Arc::new)
+        let source = self.source_fields()?;
+        let plan = Plan::new(call, &Arc::new(spec), base, Some(&source), now).await?;
+        Ok(Arc::new(plan))
     }
 }

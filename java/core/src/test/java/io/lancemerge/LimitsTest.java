@@ -59,6 +59,23 @@ class LimitsTest extends TableFixture {
         InvalidInputException.class, () -> table.scan().filter(condition).execute(allocator));
   }
 
+  @Test
+  void cancelEndsAConditionThatWouldRunForHours() {
+    int[] reports = {0};
+    MergeInsertBuilder merge =
+        table
+            .mergeInsert("id")
+            .whenNotMatchedInsertAll("md5(repeat('x', 50000000 + source.v)) = ''")
+            .progress(
+                progress -> {
+                  if (progress.phase().compareTo(Phase.DECIDE) >= 0 && ++reports[0] > 2) {
+                    progress.cancel();
+                  }
+                });
+
+    assertFails(MergeAbortedException.class, () -> merge.execute(rangeReader(3, 50_000, id -> 1)));
+  }
+
   private static Field nested(int depth) {
     Field field = V;
     for (int level = 1; level < depth; level++) {
