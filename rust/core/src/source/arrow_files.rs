@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use arrow::ipc::reader::{FileReader, StreamReader, read_footer_length};
-use arrow::ipc::{root_as_footer, root_as_message};
+use arrow::ipc::reader::{FileReader, StreamReader};
 use datafusion::logical_expr::Expr;
 
-use super::files::{AnyResult, Batches, Format};
+use super::arrow_messages::{MAGIC, batches_in_footer, rows_in_stream};
+use super::file_kind::DataFormat;
+use super::format::{AnyResult, Batches, Format, Leaves};
 use super::source_file::SourceFile;
-
-const MAGIC: &[u8] = b"ARROW1";
-const CONTINUATION: [u8; 4] = [0xff; 4];
 
 pub(super) struct ArrowFormat {
     file: SourceFile,
@@ -20,68 +18,12 @@ pub(super) struct ArrowFormat {
     parts: Vec<usize>,
 }
 
-/// The header of one message.
-struct Header {
-    rows: usize,
-    /// Where the next message starts.
-    end: u64,
-}
-
-/// Reads the header at `offset`, or `None` at the end of a stream. Every length is checked against
-/// the file's size, so the decoder never allocates for a length that damage made up.
-fn header(file: &SourceFile, mut offset: u64) -> AnyResult<Option<Header>> {
-    let mut word = || -> AnyResult<[u8; 4]> {
-        offset += 4;
-        Ok(file.bytes(offset - 4, 4)?.as_ref().try_into()?)
-    };
-    let first = word()?;
-    let length = u32::from_le_bytes(if first == CONTINUATION {
-        word()?
-    } else {
-        first
-    });
-    if length == 0 {
-        return Ok(None);
-    }
-    let bytes = file.bytes(offset, length as usize)?;
-    let message = root_as_message(&bytes).map_err(|cause| cause.to_string())?;
-    let end = offset + u64::from(length) + u64::try_from(message.bodyLength())?;
-    file.bytes(end, 0)?;
-    let rows = message
-        .header_as_record_batch()
-        .map_or(0, |batch| batch.length());
-    Ok(Some(Header {
-        rows: rows.try_into()?,
-        end,
-    }))
-}
-
-fn batches_in_footer(file: &SourceFile) -> AnyResult<Vec<usize>> {
-    let tail = file.size.saturating_sub(10);
-    let length = read_footer_length(file.bytes(tail, 10)?.as_ref().try_into()?)?;
-    let bytes = file.bytes(tail.saturating_sub(length as u64), length)?;
-    let footer = root_as_footer(&bytes).map_err(|cause| cause.to_string())?;
-    let blocks = footer.recordBatches().into_iter().flatten();
-    blocks
-        .map(|block| Ok(header(file, block.offset().try_into()?)?.map_or(0, |header| header.rows)))
-        .collect()
-}
-
-/// A stream without its end marker is refused, since it may have been cut between two batches.
-fn rows_in_stream(file: &SourceFile) -> AnyResult<usize> {
-    let (mut rows, mut offset) = (0, 0);
-    while let Some(header) = header(file, offset)? {
-        (rows, offset) = (rows + header.rows, header.end);
-    }
-    Ok(rows)
-}
-
 impl Format for ArrowFormat {
     const PROVIDER: &'static str = "ArrowFilesProvider";
-    const EXTENSIONS: &'static [&'static str] = &["arrow", "arrows", "feather", "ipc"];
+    const FORMAT: DataFormat = DataFormat::Arrow;
     const USES_FILTERS: bool = false;
 
-    fn inspect(file: SourceFile) -> AnyResult<Self> {
+    fn inspect(file: SourceFile, _: &Leaves) -> AnyResult<Self> {
         let seekable = file.bytes(0, MAGIC.len())? == MAGIC;
         let (parts, schema) = if seekable {
             (
@@ -118,13 +60,11 @@ impl Format for ArrowFormat {
         _: usize,
     ) -> AnyResult<Batches> {
         if !self.seekable {
-            return Ok(Box::new(StreamReader::try_new(
-                self.file.at(0),
-                Some(columns),
-            )?));
+            let reader = StreamReader::try_new(self.file.at(0), Some(columns))?;
+            return Ok(Box::new(reader.map(|batch| Ok(batch?))));
         }
         let mut reader = FileReader::try_new(self.file.at(0), Some(columns))?;
         reader.set_index(parts[0])?;
-        Ok(Box::new(reader.take(parts.len())))
+        Ok(Box::new(reader.take(parts.len()).map(|batch| Ok(batch?))))
     }
 }

@@ -3,100 +3,42 @@
 //! Files are read through Lance's object store, so that they take the table's storage options.
 //! DataFusion's file sources are built on another version of that store.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision;
-use datafusion::logical_expr::Expr;
-use futures::{StreamExt, TryStreamExt, stream};
-use tokio::sync::Semaphore;
+use futures::{StreamExt, stream};
+use tokio::sync::OnceCell;
 
-use super::listing::{Listed, list};
+use super::folder::data_files;
+use super::format::{AnyResult, Format, Leaves, blocking};
+use super::inspection::{Inspected, inspect, inspect_all};
+use super::listing::Listed;
 use super::parts::{locate_all, nullable};
 use super::provider::{Provider, Request, ascending};
-use super::source_file::SourceFile;
+use super::range_index::RangeIndex;
+use crate::align::names;
 use crate::batch::{BatchStream, even_runs, lazily};
-use crate::error::{Error, ErrorKind, Result, bail, error};
-use crate::options::Settings;
+use crate::error::{Result, bail, error};
+use crate::options::{Extras, Settings};
 use crate::table::Table;
-
-pub(super) type AnyResult<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
-pub(super) type Batches =
-    Box<dyn Iterator<Item = std::result::Result<RecordBatch, arrow::error::ArrowError>> + Send>;
-
-/// A decoder blocks on reads that need blocking threads of their own, so decoders must not take all.
-static DECODERS: LazyLock<Semaphore> = LazyLock::new(|| {
-    Semaphore::new(2 * std::thread::available_parallelism().map_or(1, usize::from))
-});
-
-/// A file format. Its methods block.
-pub(super) trait Format: Sized + Send + Sync + 'static {
-    const PROVIDER: &'static str;
-    const EXTENSIONS: &'static [&'static str];
-    const USES_FILTERS: bool;
-
-    /// Reads a file's metadata.
-    fn inspect(file: SourceFile) -> AnyResult<Self>;
-
-    fn schema(&self) -> SchemaRef;
-
-    /// The rows of each part that can be read on its own.
-    fn parts(&self) -> Vec<usize>;
-
-    /// Reads consecutive parts. `columns` ascend, and are the file's own.
-    fn read(
-        &self,
-        parts: Vec<usize>,
-        columns: Vec<usize>,
-        filter: Option<Expr>,
-        batch_bytes: usize,
-    ) -> AnyResult<Batches>;
-}
-
-impl Listed {
-    async fn inspect<F: Format>(&self) -> Result<F> {
-        if self.size == 0 {
-            bail!(Source, "cannot read {}: it is empty", self.name);
-        }
-        let reader = self
-            .store
-            .open_with_size(&self.path, self.size as usize)
-            .await
-            .map_err(|e| unreadable(&self.name, &e))?;
-        let file = SourceFile::new(reader.into(), self.size);
-        blocking(&self.name, || F::inspect(file)).await
-    }
-}
-
-pub(super) fn unreadable(name: &str, cause: &(dyn std::error::Error + 'static)) -> Error {
-    error!(
-        Source,
-        "cannot read {name}: {}",
-        Error::caused_by(ErrorKind::Source, cause)
-    )
-}
-
-/// A decoder that panics on a damaged file fails like one that returns an error.
-async fn blocking<T: Send + 'static>(
-    name: &str,
-    work: impl FnOnce() -> AnyResult<T> + Send + 'static,
-) -> Result<T> {
-    let permit = DECODERS.acquire().await;
-    let outcome = tokio::task::spawn_blocking(move || {
-        let _held = permit;
-        work()
-    })
-    .await
-    .map_err(|cause| unreadable(name, &cause))?;
-    outcome.map_err(|cause| unreadable(name, cause.as_ref()))
-}
 
 #[derive(Clone)]
 struct Part {
     file: Arc<Listed>,
-    index: usize,
+    /// The column that the file has only as an index, if the call can use it.
+    range_index: Option<Arc<RangeIndex>>,
+    position: usize,
+    first_row: usize,
     rows: usize,
+}
+
+/// What all the reads of one source share.
+struct Shared {
+    schema: SchemaRef,
+    nanos: Arc<Leaves>,
+    batch_bytes: usize,
 }
 
 pub(super) async fn provider<F: Format>(
@@ -107,24 +49,69 @@ pub(super) async fn provider<F: Format>(
     let mut files = Vec::new();
     for uri in uris {
         files.extend(
-            list(table, uri, F::EXTENSIONS)
+            data_files(table, uri, F::FORMAT)
                 .await?
                 .into_iter()
                 .map(Arc::new),
         );
     }
     let bytes = files.iter().map(|file| file.size as usize).sum();
-    let inspections = files.into_iter().map(|file| async move {
-        file.inspect::<F>()
-            .await
-            .map(|format| (file, format.schema(), format.parts()))
+    let (inspected, nanos) = inspect_all::<F>(&files).await?;
+    let (schema, parts) = combine(inspected, table, settings.extras).await?;
+    let rows = parts
+        .iter()
+        .fold(0, |sum, part| part.rows.saturating_add(sum));
+    let partitions = even_runs(parts, settings.parallelism, |part| part.rows);
+    let shared = Arc::new(Shared {
+        schema: Arc::clone(&schema),
+        nanos,
+        batch_bytes: settings.memory.batch(),
     });
-    let mut inspections = stream::iter(inspections).buffered(16).boxed();
-    let (mut schema, mut parts) = (None, Vec::new());
-    while let Some((file, own, rows)) = inspections.try_next().await? {
+    Ok(Provider {
+        name: F::PROVIDER,
+        schema,
+        partitions: partitions.len(),
+        rows: Precision::Exact(rows),
+        bytes: Precision::Inexact(bytes),
+        uses_filters: F::USES_FILTERS,
+        read: Arc::new(move |partition, request| {
+            let by_file = partitions[partition].chunk_by(|a, b| Arc::ptr_eq(&a.file, &b.file));
+            let reads = by_file
+                .map(|parts| read::<F>(parts.to_vec(), Arc::clone(&shared), Arc::clone(&request)));
+            stream::iter(reads.map(lazily).collect::<Vec<_>>())
+                .flatten()
+                .boxed()
+        }),
+    })
+}
+
+/// The schema that all files have, and their parts.
+async fn combine(
+    files: Vec<Inspected>,
+    table: &Table,
+    extras: Extras,
+) -> Result<(SchemaRef, Vec<Part>)> {
+    let (mut schema, mut parts, target) = (None, Vec::new(), OnceCell::new());
+    for Inspected {
+        file,
+        schema: mut own,
+        parts: rows,
+    } in files
+    {
+        let mut range_index = RangeIndex::of(&own).map(Arc::new);
+        if let Some(index) = &range_index {
+            let target = target.get_or_try_init(|| table.schema()).await?;
+            if extras == Extras::Add || names::find(target.fields(), &index.name)?.is_some() {
+                index
+                    .check_length(rows.iter().sum())
+                    .map_err(|error| error.during(&file.name))?;
+                own = Arc::new(index.added_to(&own));
+            } else {
+                range_index = None;
+            }
+        }
         if let Some(column) = file
-            .folder_columns
-            .iter()
+            .folder_columns()
             .find(|column| own.column_with_name(column).is_none())
         {
             bail!(
@@ -135,67 +122,71 @@ pub(super) async fn provider<F: Format>(
         }
         locate_all(&own, schema.get_or_insert_with(|| nullable(&own)))
             .map_err(|error| error.during(&file.name))?;
-        parts.extend(rows.into_iter().enumerate().map(|(index, rows)| Part {
-            file: Arc::clone(&file),
-            index,
-            rows,
-        }));
+        let mut first_row = 0;
+        for (position, rows) in rows.into_iter().enumerate() {
+            parts.push(Part {
+                file: Arc::clone(&file),
+                range_index: range_index.clone(),
+                position,
+                first_row,
+                rows,
+            });
+            first_row = rows.saturating_add(first_row);
+        }
     }
     let schema =
         schema.ok_or_else(|| error!(InvalidInput, "a file source needs at least one path"))?;
-    let rows = parts.iter().map(|part| part.rows).sum();
-    let partitions = even_runs(parts, settings.parallelism, |part| part.rows);
-    let batch_bytes = settings.memory.batch();
-    Ok(Provider {
-        name: F::PROVIDER,
-        schema: Arc::clone(&schema),
-        partitions: partitions.len(),
-        rows: Precision::Exact(rows),
-        bytes: Precision::Inexact(bytes),
-        uses_filters: F::USES_FILTERS,
-        read: Arc::new(move |partition, request| {
-            let by_file = partitions[partition].chunk_by(|a, b| Arc::ptr_eq(&a.file, &b.file));
-            let reads = by_file.map(|parts| {
-                read::<F>(
-                    parts.to_vec(),
-                    Arc::clone(&schema),
-                    Arc::clone(&request),
-                    batch_bytes,
-                )
-            });
-            stream::iter(reads.map(lazily).collect::<Vec<_>>())
-                .flatten()
-                .boxed()
-        }),
-    })
+    Ok((schema, parts))
 }
 
+/// Reads consecutive parts of one file.
 async fn read<F: Format>(
     parts: Vec<Part>,
-    schema: SchemaRef,
+    shared: Arc<Shared>,
     request: Arc<Request>,
-    batch_bytes: usize,
 ) -> Result<BatchStream> {
-    let file = Arc::clone(&parts[0].file);
-    let format = file.inspect::<F>().await?;
-    let positions =
-        locate_all(&format.schema(), &schema).map_err(|error| error.during(&file.name))?;
+    let Part {
+        file,
+        range_index,
+        first_row,
+        ..
+    } = parts[0].clone();
+    let format = inspect::<F>(&file, &shared.nanos).await?;
+    let stored = format.schema();
+    let own = range_index.as_ref().map_or_else(
+        || Arc::clone(&stored),
+        |index| Arc::new(index.added_to(&stored)),
+    );
+    let positions = locate_all(&own, &shared.schema).map_err(|error| error.during(&file.name))?;
     let wanted: Vec<_> = request
         .columns
         .iter()
         .map(|&column| positions[column])
         .collect();
-    let (columns, order) = ascending(&wanted);
-    let indices = parts.iter().map(|part| part.index).collect();
+    let (mut columns, order) = ascending(&wanted);
+    columns.retain(|&column| column < stored.fields().len());
+    // An index needs the position of every row.
+    let filter = request.filter.clone().filter(|_| range_index.is_none());
+    let declared = filter
+        .is_none()
+        .then(|| parts.iter().map(|part| part.rows).sum());
+    let positions = parts.iter().map(|part| part.position).collect();
     let batches = blocking(&file.name, move || {
-        format.read(indices, columns, request.filter.clone(), batch_bytes)
+        format.read(positions, columns, filter, shared.batch_bytes)
     })
     .await?;
-    let batches = stream::try_unfold(batches, move |mut batches| {
-        let file = Arc::clone(&file);
+    let batches = stream::try_unfold((batches, 0), move |(mut batches, before)| {
+        let (file, range_index) = (Arc::clone(&file), range_index.clone());
         async move {
             blocking(&file.name, move || {
-                Ok(batches.next().transpose()?.map(|batch| (batch, batches)))
+                let batch = batches.next().transpose()?;
+                let rows = before + batch.as_ref().map_or(0, RecordBatch::num_rows);
+                check_count(rows, declared, batch.is_none())?;
+                let batch = match (batch, range_index) {
+                    (Some(batch), Some(index)) => Some(index.append(&batch, first_row + before)?),
+                    (batch, _) => batch,
+                };
+                Ok(batch.map(|batch| (batch, (batches, rows))))
             })
             .await
         }
@@ -203,4 +194,17 @@ async fn read<F: Format>(
     Ok(batches
         .map(move |batch| Ok(batch?.project(&order)?))
         .boxed())
+}
+
+/// Decoders stop where the data stops, whatever the metadata says.
+fn check_count(read: usize, declared: Option<usize>, ended: bool) -> AnyResult<()> {
+    match declared {
+        Some(declared) if read > declared => {
+            Err(format!("it has more rows where it declares {declared}").into())
+        }
+        Some(declared) if ended && read < declared => {
+            Err(format!("it has {read} rows where it declares {declared}").into())
+        }
+        _ => Ok(()),
+    }
 }

@@ -8,7 +8,7 @@ use lance::Dataset;
 use lance::dataset::scanner::Scanner;
 use lance_core::datatypes::BlobHandling;
 
-use super::files::unreadable;
+use super::format::unreadable;
 use super::provider::Provider;
 use crate::batch::{even_runs, lazily};
 use crate::error::Result;

@@ -1,77 +1,160 @@
-//! Finds the files of a source.
+//! Lists what lies at a source's path, and leaves nothing out.
 
+use std::fs;
+use std::path::{Path as LocalPath, PathBuf};
 use std::sync::Arc;
 
 use futures::TryStreamExt;
+use lance_io::local::to_local_path;
+use lance_io::object_store::ObjectStore;
+use object_store::path::Path;
 
-use super::files::unreadable;
-use crate::error::Result;
-use crate::table::Table;
+use super::format::{AnyResult, blocking, unreadable};
+use super::source_file::SourceFile;
+use crate::error::{Result, error};
 
 /// A file that is opened only while it is read, since a folder may hold thousands.
 pub(super) struct Listed {
     pub(super) name: String,
-    /// The columns that the folders above it name, as in `day=3`.
-    pub(super) folder_columns: Vec<String>,
-    pub(super) store: Arc<lance_io::object_store::ObjectStore>,
-    pub(super) path: object_store::path::Path,
+    /// The names that lead to it from the listed folder, its own last. Empty if it was listed itself.
+    pub(super) steps: Vec<String>,
+    pub(super) store: Arc<ObjectStore>,
+    pub(super) path: Path,
     pub(super) size: u64,
 }
 
-/// The file at `uri`, or the files under it in name order, without those that start with `_` or `.`.
-pub(super) async fn list(table: &Table, uri: &str, extensions: &[&str]) -> Result<Vec<Listed>> {
-    let (store, root) = table.store_for(uri).await?;
-    let listed = |name, path, size| Listed {
-        name,
-        folder_columns: vec![],
-        store: Arc::clone(&store),
-        path,
-        size,
+impl Listed {
+    pub(super) fn file_name(&self) -> &str {
+        self.path.filename().unwrap_or_default()
+    }
+
+    pub(super) fn is_hidden(&self) -> bool {
+        self.steps.iter().any(|step| is_hidden(step))
+    }
+
+    /// The columns that the folders above it name, as in `day=3`.
+    pub(super) fn folder_columns(&self) -> impl Iterator<Item = &str> {
+        let folders = self.steps.iter().rev().skip(1);
+        folders.filter_map(|folder| Some(folder.split_once('=')?.0))
+    }
+
+    pub(super) async fn open(&self) -> Result<SourceFile> {
+        // With a size, Lance reads a small local file through `object_store`, which refuses `a#1`.
+        let reader = if self.store.is_local() {
+            self.store.open(&self.path).await
+        } else {
+            self.store
+                .open_with_size(&self.path, self.size as usize)
+                .await
+        };
+        let reader = reader.map_err(|cause| unreadable(&self.name, &cause))?;
+        Ok(SourceFile::new(reader.into(), self.size))
+    }
+}
+
+pub(super) enum Listing {
+    File(Listed),
+    /// The files at every depth, in name order. There is at least one.
+    Folder(Vec<Listed>),
+}
+
+/// Whether a name marks what is no part of a data set. As in Spark, `_day=1` is a partition.
+pub(super) fn is_hidden(name: &str) -> bool {
+    name.starts_with('.') || (name.starts_with('_') && !name.contains('='))
+}
+
+pub(super) async fn list(store: &Arc<ObjectStore>, root: &Path, uri: &str) -> Result<Listing> {
+    let listed = |path: Path, size| {
+        let steps = path.parts().skip(root.parts().count());
+        let steps: Vec<_> = steps.map(|step| step.as_ref().to_string()).collect();
+        Listed {
+            name: match steps.as_slice() {
+                [] => uri.to_string(),
+                steps => format!("{}/{}", uri.trim_end_matches('/'), steps.join("/")),
+            },
+            steps,
+            store: Arc::clone(store),
+            path,
+            size,
+        }
     };
-    let not_a_file = match store.size(&root).await {
-        Ok(size) => return Ok(vec![listed(uri.to_string(), root, size)]),
-        Err(cause) => cause,
+    let entries = if store.is_local() {
+        let root = PathBuf::from(to_local_path(root));
+        blocking(uri, move || {
+            let mut entries = Vec::new();
+            walk(&root, false, &mut Vec::new(), &mut entries)?;
+            Ok(entries)
+        })
+        .await?
+    } else {
+        objects(store, root, uri).await?
     };
-    let entries: Vec<_> = store
-        .read_dir_all(&root, None)
+    let files = entries.into_iter().map(|(path, size)| listed(path, size));
+    let (mut itself, mut files): (Vec<_>, Vec<_>) = files.partition(|file| file.steps.is_empty());
+    files.sort_by(|a, b| a.name.cmp(&b.name));
+    match itself.pop() {
+        _ if !files.is_empty() => Ok(Listing::Folder(files)),
+        Some(file) => Ok(Listing::File(file)),
+        None => Err(error!(
+            Source,
+            "cannot read {uri}: it is a folder without files"
+        )),
+    }
+}
+
+/// The object at `root`, or those under it. An empty object may only mark a folder.
+async fn objects(store: &ObjectStore, root: &Path, uri: &str) -> Result<Vec<(Path, u64)>> {
+    let size = store.size(root).await;
+    if let Ok(size @ 1..) = size {
+        return Ok(vec![(root.clone(), size)]);
+    }
+    let entries = store.read_dir_all(root, None);
+    let entries = entries.map_ok(|entry| (entry.location, entry.size));
+    let entries: Vec<_> = entries
         .try_collect()
         .await
-        .map_err(|e| unreadable(uri, &e))?;
-    let mut files = Vec::new();
-    for entry in entries {
-        let parts: Vec<_> = entry
-            .location
-            .parts()
-            .skip(root.parts().count())
-            .map(|p| p.as_ref().to_string())
-            .collect();
-        if !parts.iter().any(|part| part.starts_with(['_', '.'])) {
-            let name = format!("{}/{}", uri.trim_end_matches('/'), parts.join("/"));
-            let columns = parts
-                .iter()
-                .rev()
-                .skip(1)
-                .filter_map(|folder| Some(folder.split_once('=')?.0.to_string()));
-            files.push(Listed {
-                folder_columns: columns.collect(),
-                ..listed(name, entry.location, entry.size)
-            });
-        }
-    }
-    let has_extension = |file: &Listed| {
-        file.path
-            .extension()
-            .is_some_and(|found| extensions.contains(&found))
-    };
-    if files.iter().any(has_extension) {
-        files.retain(has_extension);
-    }
-    if files.is_empty() {
-        return Err(unreadable(
+        .map_err(|cause| unreadable(uri, &cause))?;
+    match size {
+        _ if !entries.is_empty() => Ok(entries),
+        Ok(size) => Ok(vec![(root.clone(), size)]),
+        Err(cause) => Err(unreadable(
             &format!("{uri}, which is neither a file nor a folder with files"),
-            &not_a_file,
-        ));
+            &cause,
+        )),
     }
-    files.sort_by(|a, b| a.name.cmp(&b.name));
-    Ok(files)
+}
+
+/// Walks a local folder. `object_store` would pass over broken links, and over names such as `a#1`.
+fn walk(
+    at: &LocalPath,
+    hidden: bool,
+    above: &mut Vec<PathBuf>,
+    entries: &mut Vec<(Path, u64)>,
+) -> AnyResult<()> {
+    let named = |cause: std::io::Error| match above.is_empty() {
+        true => cause.to_string(),
+        false => format!("{}: {cause}", at.display()),
+    };
+    let metadata = match fs::metadata(at) {
+        // An editor's lock is a broken link, and a job's temporary files come and go.
+        Err(cause) if hidden && cause.kind() == std::io::ErrorKind::NotFound => return Ok(()),
+        metadata => metadata.map_err(named)?,
+    };
+    if !metadata.is_dir() {
+        entries.push((Path::from_absolute_path(at)?, metadata.len()));
+        return Ok(());
+    }
+    let real = fs::canonicalize(at).map_err(named)?;
+    if above.contains(&real) {
+        return Err(format!("{} links to a folder above it", at.display()).into());
+    }
+    let children = fs::read_dir(at).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
+    let children = children.map_err(named)?;
+    above.push(real);
+    for child in children {
+        let hidden = hidden || is_hidden(&child.file_name().to_string_lossy());
+        walk(&child.path(), hidden, above, entries)?;
+    }
+    above.pop();
+    Ok(())
 }

@@ -1,8 +1,13 @@
 //! Sources. Each becomes a `TableProvider` and a flag that says whether it can be scanned again.
 
 mod arrow_files;
+mod arrow_messages;
+mod file_kind;
 mod files;
+mod folder;
+mod format;
 mod input;
+mod inspection;
 mod lance_table;
 mod listing;
 mod memory;
@@ -10,9 +15,11 @@ mod one_shot;
 mod parquet;
 mod parts;
 mod provider;
+mod range_index;
 mod rescannable;
 mod source_file;
 mod spilling;
+mod table_folders;
 
 use std::sync::Arc;
 

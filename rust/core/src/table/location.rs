@@ -6,9 +6,10 @@ use std::sync::Arc;
 use lance::dataset::builder::DatasetBuilder;
 use lance::session::Session;
 use lance_io::object_store::{
-    ObjectStoreParams, StorageOptionsAccessor, WrappingObjectStore, uri_to_url,
+    ObjectStore, ObjectStoreParams, StorageOptionsAccessor, WrappingObjectStore, uri_to_url,
 };
 use lance_table::io::commit::{CommitHandler, commit_handler_from_url};
+use object_store::path::Path;
 
 use crate::error::{Error, ErrorKind, Result, bail, error};
 
@@ -90,7 +91,7 @@ impl Location {
         // The other half of the cache holds key summaries.
         let eighth = options.cache_bytes / 8;
         let session = Arc::new(Session::new(3 * eighth, eighth, Arc::default()));
-        let handler = commit_handler_from_url(uri, &None).await?;
+        let handler = commit_handler_from_url(&escaped(uri), &None).await?;
         Ok(Self {
             uri: uri.to_string(),
             options,
@@ -101,10 +102,41 @@ impl Location {
     }
 
     pub(super) fn builder(&self, uri: &str) -> DatasetBuilder {
-        DatasetBuilder::from_uri(uri)
+        DatasetBuilder::from_uri(escaped(uri))
             .with_store_params(self.params.clone())
             .with_session(Arc::clone(&self.session))
     }
+
+    /// The store that holds `uri`, and its path there.
+    pub(super) async fn store(&self, uri: &str) -> lance::Result<(Arc<ObjectStore>, Path)> {
+        let registry = self.session.store_registry();
+        ObjectStore::from_uri_and_params(registry, &escaped(uri), &self.params).await
+    }
+}
+
+/// A URI and what follows its scheme, or `None` for a local path.
+fn as_uri(location: &str) -> Option<(&str, &str)> {
+    let uri = location.trim_start_matches(|letter| letter <= ' ');
+    let (scheme, rest) = uri.split_once(':')?;
+    let in_scheme = |letter: char| letter.is_ascii_alphanumeric() || "+-.".contains(letter);
+    let is_scheme = scheme.starts_with(|letter: char| letter.is_ascii_alphabetic())
+        && scheme.chars().all(in_scheme);
+    is_scheme.then_some((uri, rest))
+}
+
+/// A location as Lance must get it.
+///
+/// Lance parses a URI as a URL, which ends its path at `#` or `?`, drops tabs and trailing spaces,
+/// and in a `file:` URL changes `\` and `|`. An escape such as `%20` keeps its meaning.
+pub(super) fn escaped(location: &str) -> String {
+    let Some((uri, _)) = as_uri(location) else {
+        return location.to_string();
+    };
+    let escape = |letter: char| match letter {
+        ..=' ' | '#' | '?' | '\\' | '|' => format!("%{:02X}", u32::from(letter)),
+        _ => letter.to_string(),
+    };
+    uri.chars().map(escape).collect()
 }
 
 /// Admits the stores whose commits are known to exclude each other.
@@ -112,18 +144,26 @@ pub(super) fn check_uri(uri: &str, options: &TableOptions, refusal: ErrorKind) -
     if uri.trim().is_empty() {
         bail!(InvalidInput, "a path or URI must not be empty");
     }
-    let authority = uri
-        .split_once("://")
-        .and_then(|(_, rest)| rest.split('/').next());
-    if authority
-        .is_some_and(|authority| authority.contains(['@', ':']) && !uri.starts_with("file:"))
-    {
+    let authority = as_uri(uri).and_then(|(_, rest)| rest.strip_prefix("//")?.split('/').next());
+    let authority = authority.unwrap_or_default();
+    if authority.contains(['@', ':']) {
         bail!(
             InvalidInput,
             "a URI must hold no credentials or port; pass them as storage options"
         );
     }
-    let url = uri_to_url(uri).map_err(|cause| Error::caused_by(ErrorKind::InvalidInput, &cause))?;
+    // Lance takes a URI that it cannot parse for a local path.
+    if !authority
+        .chars()
+        .all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter))
+    {
+        bail!(
+            InvalidInput,
+            "a URI's bucket or host may hold only letters, digits, '.', '_' and '-'"
+        );
+    }
+    let url = uri_to_url(&escaped(uri))
+        .map_err(|cause| Error::caused_by(ErrorKind::InvalidInput, &cause))?;
     if !["file", "s3"].contains(&url.scheme()) && options.wrapper.is_none() {
         let message = format!(
             "the URI scheme '{}' is not supported; use a local path, file: or s3:",

@@ -23,7 +23,7 @@ use object_store::path::Path;
 pub(crate) use self::addresses::{Addresses, address, fragment_of};
 pub(crate) use self::damage::{blame_file, scan_blaming, unreadable_index};
 pub use self::location::TableOptions;
-use self::location::{Location, check_uri};
+use self::location::{Location, check_uri, escaped, not_found};
 pub(crate) use self::read::{TableReader, deletions_of, fragment_bytes};
 pub(crate) use self::scan::select_columns;
 use crate::align::{check_depth, check_storable, working_field};
@@ -87,7 +87,8 @@ impl Table {
             commit_handler: Some(Arc::new(publisher)),
             ..Default::default()
         };
-        match Dataset::write(RecordBatchIterator::new([], schema), uri, Some(params)).await {
+        let no_rows = RecordBatchIterator::new([], schema);
+        match Dataset::write(no_rows, &escaped(uri), Some(params)).await {
             Ok(_) => {}
             Err(
                 lance::Error::DatasetAlreadyExists { .. } | lance::Error::CommitConflict { .. },
@@ -191,13 +192,7 @@ impl Table {
     pub(crate) async fn store_for(&self, uri: &str) -> Result<(Arc<ObjectStore>, Path)> {
         let location = &self.0.location;
         check_uri(uri, &location.options, ErrorKind::InvalidInput)?;
-        let found = ObjectStore::from_uri_and_params(
-            location.session.store_registry(),
-            uri,
-            &location.params,
-        )
-        .await;
-        found.map_err(|cause| {
+        location.store(uri).await.map_err(|cause| {
             Error::caused_by(ErrorKind::Source, &cause).during(format!("cannot read {uri}"))
         })
     }

@@ -129,7 +129,7 @@ public final class LanceTable implements AutoCloseable {
     handle.close();
   }
 
-  /** Shows the table's URI, without any credentials or query in it. */
+  /** Shows the table's URI, without credentials or parameters such as {@code ?token=1}. */
   @Override
   public String toString() {
     return "LanceTable{" + handle + "}";

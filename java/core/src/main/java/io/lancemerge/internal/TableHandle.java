@@ -74,10 +74,14 @@ public final class TableHandle implements AutoCloseable {
     return request;
   }
 
-  /** Drops a URI's user information and query, either of which may hold a secret. */
+  /**
+   * Drops what may be a secret in a URI: user information, and parameters such as {@code ?token=1}.
+   * Any other {@code ?} stays, since it tells one table from another.
+   */
   public static String redact(String uri) {
-    return uri.contains("://")
-        ? uri.replaceFirst("(?s)://[^/]*(:.*)?@", "://").replaceFirst("(?s)\\?.*", "")
+    return uri.matches("(?s)[^/]*://.*")
+        ? uri.replaceFirst("(?s)^([^/]*://)[^/]*(:.*)?@", "$1")
+            .replaceFirst("(?s)\\?[^/?=]*=.*", "")
         : uri;
   }
 

@@ -11,6 +11,10 @@ class TableHandleTest {
     "s3://key:secret@bucket/t, s3://bucket/t",
     "s3://key:se/cr@et@bucket/t, s3://bucket/t",
     "s3://bucket/t?token=secret, s3://bucket/t",
+    "s3://bucket/t?2.lance?a&sig=se/cr?et, s3://bucket/t?2.lance",
+    "s3://bucket/t?2.lance, s3://bucket/t?2.lance",
+    "s3://bucket/t#2?/day=1, s3://bucket/t#2?/day=1",
+    "/data/a://b@c?d=e, /data/a://b@c?d=e",
     "s3://bucket/a@b, s3://bucket/a@b",
     "/data/a@b?, /data/a@b?"
   })

@@ -46,7 +46,7 @@ public final class SparkLance {
     return new SparkInsertBuilder(location);
   }
 
-  /** Shows the table's URI, without any credentials or query in it. */
+  /** Shows the table's URI, without credentials or parameters such as {@code ?token=1}. */
   @Override
   public String toString() {
     return "SparkLance{" + location + "}";

@@ -1,13 +1,17 @@
 //! Casts between scalar types that change no value.
 
+mod decimal;
+mod json;
+mod time;
+
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, LargeBinaryBuilder};
+use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::compute::kernels::cmp::distinct;
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float16Type, Float32Type, Float64Type};
-use lance_arrow::json::encode_json;
 
+pub(super) use self::json::parse_json;
 use crate::batch::detached;
 use crate::error::Result;
 
@@ -98,7 +102,9 @@ pub(super) fn cast_exactly(
     let rounds = strictness == Strictness::Expression
         && (from.is_floating() || from.is_decimal() || to.is_floating())
         && !to.is_integer();
-    let changed = if matches!(family(from), Family::Text | Family::Bytes) {
+    let changed = if is_text(from) && to.is_temporal() {
+        time::first_too_precise(array, to)?
+    } else if is_text(from) || is_bytes(from) {
         None
     } else if rounds {
         let (before, after) = (
@@ -138,8 +144,11 @@ fn convert(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
             cast(&cast(array, &Timestamp(*unit, Some("+00:00".into())))?, to)?
         }
         (Float16, kind) | (kind, Float16) if !kind.is_floating() => {
-            cast(&cast(array, &Float64)?, to)?
+            convert(&convert(array, &Float64)?, to)?
         }
+        (from, _) if from.is_floating() && to.is_decimal() => decimal::from_float(array, to)?,
+        (from, _) if from.is_decimal() && to.is_floating() => decimal::to_float(array, to)?,
+        (Timestamp(..), _) | (_, Timestamp(..)) => time::cast_in_utc(array, to)?,
         _ => cast(array, to)?,
     })
 }
@@ -166,38 +175,4 @@ pub(crate) fn canonical(array: &ArrayRef) -> ArrayRef {
         DataType::Float64 => floats::<Float64Type>(array, f64::NAN),
         _ => Arc::clone(array),
     }
-}
-
-/// Parses text into the binary form in which Lance stores JSON.
-pub(super) fn parse_json(text: &ArrayRef) -> Result<Checked> {
-    let text = cast(text, &DataType::LargeUtf8)?;
-    let mut stored = LargeBinaryBuilder::new();
-    for (row, value) in text.as_string::<i64>().iter().enumerate() {
-        // The parser recurses, so nesting is bounded first.
-        if value.is_some_and(nests_too_deeply) {
-            return Ok(Err(row));
-        }
-        match value.map(encode_json).transpose() {
-            Ok(value) => stored.append_option(value),
-            Err(_) => return Ok(Err(row)),
-        }
-    }
-    Ok(Ok(Arc::new(stored.finish())))
-}
-
-fn nests_too_deeply(json: &str) -> bool {
-    const MAX_DEPTH: i32 = 1000;
-    let (mut depth, mut quoted, mut escaped) = (0, false, false);
-    json.len() > MAX_DEPTH as usize
-        && json.bytes().any(|byte| {
-            match byte {
-                _ if escaped => escaped = false,
-                b'\\' => escaped = quoted,
-                b'"' => quoted = !quoted,
-                b'[' | b'{' if !quoted => depth += 1,
-                b']' | b'}' if !quoted => depth -= 1,
-                _ => {}
-            }
-            depth > MAX_DEPTH
-        })
 }

@@ -1,0 +1,154 @@
+//! Chooses the files of a folder that a source reads.
+//!
+//! A merge may delete the rows that its source lacks. So a file that may hold rows is read, or named
+//! in an error. Only what a convention sets apart is left out, and the log names that too.
+
+use std::collections::HashSet;
+use std::iter::successors;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use object_store::path::Path;
+
+use super::file_kind::{Content, DataFormat, content, extension, named_format};
+use super::format::blocking;
+use super::listing::{Listed, Listing, list};
+use super::table_folders;
+use crate::error::{Result, bail};
+use crate::table::Table;
+
+/// The file at `uri`, or the data files under it in name order.
+pub(super) async fn data_files(
+    table: &Table,
+    uri: &str,
+    format: DataFormat,
+) -> Result<Vec<Listed>> {
+    let (store, root) = table.store_for(uri).await?;
+    let mut files = match list(&store, &root, uri).await? {
+        Listing::File(file) => return Ok(vec![file]),
+        Listing::Folder(files) => files,
+    };
+    table_folders::refuse_inside(&files)?;
+    table_folders::refuse_above(&store, &root, uri).await?;
+    let lance = table_folders::extract_lance(&mut files);
+    // On S3 an empty object may mark a folder.
+    let folders: HashSet<_> = files
+        .iter()
+        .flat_map(|file| successors(file.path.parent(), Path::parent))
+        .collect();
+    files.retain(|file| !is_bookkeeping(file) && (file.size > 0 || !folders.contains(&file.path)));
+    let (hidden, visible) = files.into_iter().partition(Listed::is_hidden);
+
+    let (data, others) = choose(visible, format).await?;
+    match (data.is_empty(), others.first()) {
+        (true, _) if !lance.is_empty() => bail!(
+            Source,
+            "cannot read {uri}: it has no {format} files, but a Lance table; read that with Source.lance"
+        ),
+        (true, None) => bail!(
+            Source,
+            "cannot read {uri}: it is a folder without {format} files, apart from names that start with '_' or '.'"
+        ),
+        (true, Some(first)) => bail!(
+            Source,
+            "cannot read {}: it is not {format}, nor is any other file in {uri}",
+            first.name
+        ),
+        (false, _) => {}
+    }
+    for (files, reason) in [
+        (lance, "belong to Lance tables"),
+        (others, "show no sign of data"),
+    ] {
+        if let Some(first) = files.first() {
+            log::info!(
+                "reading {uri} without the files that {reason}: {} in all, the first {}",
+                files.len(),
+                first.name
+            );
+        }
+    }
+    warn_of_hidden_data(hidden, format).await;
+    Ok(data)
+}
+
+/// Checksums, Hadoop's markers of folders, and Parquet's summaries, which have no rows.
+fn is_bookkeeping(file: &Listed) -> bool {
+    let name = file.file_name();
+    matches!(name, "_metadata" | "_common_metadata")
+        || (name.starts_with('.') && name.ends_with(".crc"))
+        || (file.size == 0 && name.ends_with("_$folder$"))
+}
+
+/// Divides files into those to read and those that hold no data. Data in another format is refused.
+async fn choose(files: Vec<Listed>, format: DataFormat) -> Result<(Vec<Listed>, Vec<Listed>)> {
+    let examined = stream::iter(files).map(move |file| async move {
+        let found = match named_format(file.file_name()) {
+            Some(named) if named == format => Content::Data(format),
+            _ => examine(&file).await?,
+        };
+        Result::<_>::Ok((file, found))
+    });
+    let examined: Vec<_> = examined.buffered(16).boxed().try_collect().await?;
+    let own = examined
+        .iter()
+        .filter(|(_, content)| *content == Content::Data(format));
+    let extensions: HashSet<_> = own.map(|(file, _)| extension(file.file_name())).collect();
+    let (mut data, mut others) = (Vec::new(), Vec::new());
+    for (file, content) in examined {
+        match presumed_format(file.file_name(), content, format, &extensions) {
+            Some(found) if found == format => data.push(file),
+            Some(found) => bail!(
+                Source,
+                "cannot read {}: it seems to hold data, but as {found} and not as {format}; \
+                 move it away, or list the files to read",
+                file.name
+            ),
+            None => others.push(file),
+        }
+    }
+    Ok((data, others))
+}
+
+async fn examine(file: &Listed) -> Result<Content> {
+    if file.size == 0 {
+        return Ok(Content::Text);
+    }
+    let opened = file.open().await?;
+    blocking(&file.name, move || content(&opened)).await
+}
+
+/// The format of a file that may hold rows. A damaged one has to be told by its name, which may be
+/// like those of the folder's data files, with one of their `extensions`.
+fn presumed_format(
+    name: &str,
+    content: Content,
+    format: DataFormat,
+    extensions: &HashSet<Option<String>>,
+) -> Option<DataFormat> {
+    let extension = extension(name);
+    let like_the_others = extensions.contains(&extension)
+        && (extension.is_some() || name.contains(|letter: char| letter.is_ascii_digit()));
+    match content {
+        Content::Data(found) => Some(found),
+        _ if named_format(name).is_some() => named_format(name),
+        Content::Binary if extension.is_none() => Some(format),
+        _ => like_the_others.then_some(format),
+    }
+}
+
+/// Hidden files are mostly a job's unfinished output, so one that cannot be read is no error.
+async fn warn_of_hidden_data(files: Vec<Listed>, format: DataFormat) {
+    let examined = stream::iter(files).map(move |file| async move {
+        let found = examine(&file).await;
+        (found.ok() == Some(Content::Data(format))).then_some(file.name)
+    });
+    let names: Vec<_> = examined.buffered(16).boxed().collect().await;
+    let mut names = names.into_iter().flatten();
+    if let Some(first) = names.next() {
+        log::warn!(
+            "{first} holds {format} data, but is not read, since a name in its path starts with '_' or '.'; \
+             such files in all: {}",
+            1 + names.count()
+        );
+    }
+}
