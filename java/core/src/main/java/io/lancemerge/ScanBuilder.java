@@ -3,11 +3,11 @@ package io.lancemerge;
 import static io.lancemerge.internal.Arguments.required;
 
 import io.lancemerge.internal.Arguments;
+import io.lancemerge.internal.ScanReader;
 import io.lancemerge.internal.TableHandle;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import org.apache.arrow.c.ArrowArrayStream;
-import org.apache.arrow.c.Data;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.ipc.ArrowReader;
 
@@ -38,13 +38,19 @@ public final class ScanBuilder {
     return this;
   }
 
-  /** Starts the scan. The caller closes the reader, which stays valid if the table is closed. */
+  /**
+   * Starts the scan. The caller closes the reader, which stays valid if the table is closed and may
+   * pass from one thread to another.
+   *
+   * <p>If reading fails, {@code loadNextBatch} throws an {@link java.io.IOException} whose cause is
+   * the {@link LanceMergeException} that says why, and does so again if it is called again.
+   */
   public ArrowReader execute(BufferAllocator allocator) {
     try (ArrowArrayStream stream = ArrowArrayStream.allocateNew(required(allocator, "allocator"))) {
       Map<String, Object> request = new LinkedHashMap<>(settings);
       request.put("stream", stream.memoryAddress());
       table.call("scan", request);
-      return Data.importArrayStream(allocator, stream);
+      return new ScanReader(allocator, stream);
     }
   }
 }

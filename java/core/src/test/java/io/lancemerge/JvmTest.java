@@ -1,13 +1,12 @@
 package io.lancemerge;
 
+import static io.lancemerge.ChildJvm.CLASS_PATH;
+import static io.lancemerge.ChildJvm.OPENS;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.File;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.List;
-import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -15,30 +14,10 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** Starts JVMs that are set up as users' are, rightly or wrongly. */
 class JvmTest {
-  private static final String OPENS = "--add-opens=java.base/java.nio=ALL-UNNAMED";
-  private static final String CLASS_PATH = System.getProperty("java.class.path");
-
   @TempDir Path folder;
 
   private String run(Class<?> program, String classPath, String... flags) throws Exception {
-    List<String> command = new ArrayList<>();
-    command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
-    command.addAll(List.of(flags));
-    command.addAll(List.of("-cp", classPath, program.getName(), folder.toString()));
-    Path output = folder.resolve("output.txt");
-    Process jvm =
-        new ProcessBuilder(command)
-            .redirectErrorStream(true)
-            .redirectOutput(output.toFile())
-            .start();
-    try {
-      assertThat(jvm.waitFor(60, TimeUnit.SECONDS)).as("the JVM exits").isTrue();
-      String text = Files.readString(output);
-      assertThat(jvm.exitValue()).as(text).isZero();
-      return text;
-    } finally {
-      jvm.destroyForcibly();
-    }
+    return ChildJvm.output(folder, program.getName(), classPath, flags);
   }
 
   @Test

@@ -12,8 +12,8 @@ final class ArrowSetup {
 
   static void check() {
     checkOpens();
-    checkAllocator();
     checkCData();
+    checkAllocator();
   }
 
   private static void checkOpens() {
@@ -41,7 +41,10 @@ final class ArrowSetup {
 
   private static void checkCData() {
     try {
+      Relocation.checkArrowCData();
       JniWrapper.get();
+    } catch (LanceMergeException e) {
+      throw e;
     } catch (RuntimeException | LinkageError e) {
       throw new LanceMergeException(
           "Arrow's C data library did not load. org.apache.arrow:arrow-c-data must be on the class"

@@ -168,7 +168,7 @@ public final class Call {
         case "done":
           return event.child("result");
         case "failed":
-          throw failure(event.text("kind"), event.text("message"));
+          throw failure(event);
         case "close":
           close(event);
           break;
@@ -301,17 +301,21 @@ public final class Call {
     }
   }
 
-  private LanceMergeException failure(String kind, String message) {
+  private LanceMergeException failure(Message event) {
+    String kind = event.text("kind");
+    String message = event.text("message");
     LanceMergeException reason = stopReason.get();
     if (reason != null && (kind.equals("aborted") || kind.equals("source"))) {
       reason.fillInStackTrace();
       return reason;
     }
     boolean writes = input != null || cluster != null;
+    // A round that fails ends the call with a failure of its own kind.
+    Throwable cause = cluster != null || kind.equals("source") ? sourceFailure.get() : null;
     return Failures.of(
         kind,
         writes ? Failures.withOutcome(kind, message) : message,
-        kind.equals("source") ? sourceFailure.get() : null);
+        cause != null ? cause : NativeCause.chain(event.optionalTexts("causes")));
   }
 
   /** Frees the call and its readers, and returns whether borrowed batches may be released. */

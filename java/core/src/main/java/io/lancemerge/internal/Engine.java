@@ -31,6 +31,7 @@ final class Engine {
     if (ready) {
       return;
     }
+    Relocation.checkOwnClasses();
     ArrowSetup.check();
     String version = jarVersion();
     if (!linked) {

@@ -1,5 +1,6 @@
 package io.lancemerge.internal;
 
+import io.lancemerge.InvalidInputException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -12,7 +13,6 @@ import org.apache.arrow.memory.RootAllocator;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.dictionary.DictionaryProvider;
-import org.apache.arrow.vector.types.pojo.DictionaryEncoding;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.jspecify.annotations.Nullable;
 
@@ -36,6 +36,9 @@ final class Exports implements AutoCloseable {
 
   /** Exports the root's vectors, and returns the protocol's description of the batch. */
   Map<String, Object> batch(VectorSchemaRoot root, DictionaryProvider dictionaries) {
+    if (root.getRowCount() < 0) {
+      throw Arguments.invalid("A batch has " + root.getRowCount() + " rows");
+    }
     List<Object> columns = new ArrayList<>();
     for (FieldVector vector : root.getFieldVectors()) {
       Field field = vector.getField();
@@ -47,37 +50,32 @@ final class Exports implements AutoCloseable {
       }
       long schema = field(field, dictionaries);
       ArrowArray array = ArrowArray.allocateNew(allocator());
-      export(field, array, () -> Data.exportVector(allocator(), vector, dictionaries, array));
+      export(
+          field,
+          array,
+          () -> {
+            BufferCheck.run(field, vector, dictionaries);
+            Data.exportVector(allocator(), vector, dictionaries, array);
+          });
       columns.add(Map.of("schema", schema, "array", array.memoryAddress()));
     }
     return Map.of("rows", root.getRowCount(), "columns", columns);
   }
 
   private long field(Field field, DictionaryProvider dictionaries) {
-    Schemas.checkDepth(List.of(field));
-    checkDictionaries(field.getName(), field, dictionaries);
+    FieldCheck.run(field, dictionaries);
     ArrowSchema schema = ArrowSchema.allocateNew(allocator());
     export(field, schema, () -> Data.exportField(allocator(), field, dictionaries, schema));
     return schema.memoryAddress();
-  }
-
-  private static void checkDictionaries(String column, Field field, DictionaryProvider provider) {
-    DictionaryEncoding encoding = field.getDictionary();
-    if (encoding != null && provider.lookup(encoding.getId()) == null) {
-      throw Arguments.invalid(
-          ("Column '" + column + "' is encoded with dictionary " + encoding.getId())
-              + ", which the source does not have. Pass it to Source.batches(batches,"
-              + " dictionaries), or return it from the reader's lookup");
-    }
-    for (Field child : field.getChildren()) {
-      checkDictionaries(column, child, provider);
-    }
   }
 
   /** Only a struct that was filled may be released, so only such a struct is remembered. */
   private void export(Field field, BaseStruct struct, Runnable fill) {
     try {
       fill.run();
+    } catch (InvalidInputException e) {
+      struct.close();
+      throw e;
     } catch (RuntimeException e) {
       struct.close();
       throw Arguments.invalid("Arrow cannot export column '" + field.getName() + "': " + e, e);

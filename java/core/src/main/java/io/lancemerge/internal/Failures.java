@@ -1,5 +1,7 @@
 package io.lancemerge.internal;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.lancemerge.CommitConflictException;
 import io.lancemerge.CommitStateUnknownException;
 import io.lancemerge.DuplicateKeyException;
@@ -11,6 +13,8 @@ import io.lancemerge.SourceException;
 import io.lancemerge.StorageException;
 import io.lancemerge.TableNotFoundException;
 import io.lancemerge.UnsupportedTableException;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -48,6 +52,24 @@ final class Failures {
     }
   }
 
+  /**
+   * Gives the failure of a stream its typed cause. Arrow reports it as an {@code IOException} with
+   * only a text, in which the engine's JSON object follows Arrow's own words.
+   */
+  static IOException ofStream(IOException reported) {
+    LanceMergeException cause;
+    String text = String.valueOf(reported.getMessage());
+    try {
+      byte[] json = text.substring(Math.max(0, text.indexOf('{'))).getBytes(UTF_8);
+      Message failure = new Message(Json.decode(json));
+      Throwable below = NativeCause.chain(failure.optionalTexts("causes"));
+      cause = of(failure.text("kind"), failure.text("message"), below);
+    } catch (UncheckedIOException | IllegalStateException notTheEngines) {
+      cause = new LanceMergeException(text, reported);
+    }
+    return new IOException(cause);
+  }
+
   /** The kind from which {@link #of} makes an exception of this class. */
   static String kindOf(LanceMergeException failure) {
     return Stream.of(
@@ -69,7 +91,7 @@ final class Failures {
   static String withOutcome(String kind, String message) {
     if (kind.equals("commitStateUnknown")
         || kind.equals("internal")
-        || message.contains(NOT_COMMITTED)) {
+        || message.endsWith(NOT_COMMITTED)) {
       return message;
     }
     return message + (message.endsWith("?") || message.endsWith(".") ? " " : ". ") + NOT_COMMITTED;

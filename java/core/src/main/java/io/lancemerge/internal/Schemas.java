@@ -19,7 +19,7 @@ public final class Schemas {
    * Arrow Java walks fields recursively, so a schema that could overflow the stack is refused here.
    * The engine applies the lower, documented limit.
    */
-  private static final int MAX_SAFE_DEPTH = 128;
+  static final int MAX_SAFE_DEPTH = 128;
 
   private Schemas() {}
 
@@ -48,7 +48,7 @@ public final class Schemas {
     }
   }
 
-  static void checkDepth(List<Field> columns) {
+  private static void checkDepth(List<Field> columns) {
     for (Field column : columns) {
       if (isDeeper(column, MAX_SAFE_DEPTH)) {
         throw Arguments.invalid("Column '" + column.getName() + "' is nested too deeply");

@@ -3,6 +3,7 @@ package io.lancemerge.spark;
 import static io.lancemerge.internal.Arguments.required;
 
 import io.lancemerge.TableOptions;
+import io.lancemerge.internal.Relocation;
 
 /**
  * A Lance table that Spark jobs write to. The executors match and write the rows, and the driver
@@ -33,6 +34,7 @@ public final class SparkLance {
    * executors must be able to reach. Nothing is read until a builder is executed.
    */
   public static SparkLance table(String uri, TableOptions options) {
+    Relocation.checkSharedArrow("Spark");
     return new SparkLance(new Location(required(uri, "uri"), required(options, "options")));
   }
 
