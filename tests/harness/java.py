@@ -43,9 +43,15 @@ def write_arrow(path: Path, rows: pa.Table, batch_rows: int = 8192) -> Path:
 
 
 class Java:
-    """One JVM, which serves one request at a time."""
+    """One JVM, which serves one request at a time.
 
-    def __init__(self, flags: Sequence[str] = (), launcher: Sequence[str] = ()) -> None:
+    With `own_threads`, each request runs on a new thread, which has ended when the reply comes.
+    """
+
+    def __init__(
+        self, flags: Sequence[str] = (), launcher: Sequence[str] = (), *, own_threads: bool = False
+    ) -> None:
+        self._own_threads = own_threads
         dependencies = BUILD / "classpath.txt"
         if not dependencies.exists():
             raise FileNotFoundError(f"{dependencies} is missing: run `mvn test-compile` first")
@@ -79,15 +85,20 @@ class Java:
             self.process.communicate()
         self._scratch.cleanup()
 
-    def table(self, uri: str | Path, storage: Mapping[str, str] | None = None) -> "Table":
+    def table(
+        self, uri: str | Path, storage: Mapping[str, str] | None = None, *, sync: bool = True
+    ) -> "Table":
         """A handle that opens the table at its first use and then keeps it open."""
-        return Table(self, str(uri), storage or {})
+        return Table(self, str(uri), storage or {}, sync)
 
     def request(self, op: str, paused: Callable[[], object] | None = None, **fields: object) -> Any:
-        reply = self._exchange(json.dumps({"op": op, **fields}, default=str))
+        request = {"op": op, "ownThread": self._own_threads, **fields}
+        reply = self._exchange(json.dumps(request, default=str))
         if paused and "paused" in reply:
-            paused()
-            reply = self._exchange("")
+            try:
+                paused()
+            finally:
+                reply = self._exchange("")
         if "error" in reply:
             raise JavaError(reply["error"], reply["trace"])
         return reply["result"]
@@ -109,6 +120,7 @@ class Table:
     java: Java
     uri: str
     storage: Mapping[str, str]
+    sync: bool = True
 
     def create(self, schema: pa.Schema) -> Self:
         file = write_arrow(self.java.scratch / "schema.arrow", schema.empty_table())
@@ -131,11 +143,27 @@ class Table:
             paused=before_commit,
         )
 
+    def dry_run(
+        self, source: Source | pa.Table, calls: Sequence[Call] = UPSERT, on: Sequence[str] = ("id",)
+    ) -> Any:
+        return self.request("dryRun", source=self._source(source), calls=calls, keys=on)
+
     def explain(self, source: Source | pa.Table, calls: Sequence[Call] = UPSERT) -> Any:
         return self.request("explain", source=self._source(source), calls=calls, keys=["id"])
 
-    def insert(self, source: Source | pa.Table, calls: Sequence[Call] = ()) -> Any:
-        return self.request("insert", source=self._source(source), calls=calls)
+    def insert(
+        self,
+        source: Source | pa.Table,
+        calls: Sequence[Call] = (),
+        before_commit: Callable[[], object] | None = None,
+    ) -> Any:
+        return self.request(
+            "insert",
+            source=self._source(source),
+            calls=calls,
+            pauseAt="COMMIT" if before_commit else None,
+            paused=before_commit,
+        )
 
     def scan(self, *calls: Call) -> pa.Table:
         file = self.java.scratch / "scan.arrows"
@@ -147,7 +175,9 @@ class Table:
         return self.request("call", call=call)
 
     def request(self, op: str, **fields: Any) -> Any:
-        return self.java.request(op, table=self.uri, storageOptions=self.storage, **fields)
+        return self.java.request(
+            op, table=self.uri, storageOptions=self.storage, syncToDisk=self.sync, **fields
+        )
 
     def _source(self, source: Source | pa.Table) -> dict[str, object]:
         if not isinstance(source, Source):

@@ -7,9 +7,19 @@ import lance
 import pyarrow.parquet as pq
 import pytest
 from harness.checks import in_order, validated
-from harness.java import Source, write_arrow
+from harness.java import Java, Source, write_arrow
 
 KEYS = ("l_orderkey", "l_linenumber")
+KINDS = [
+    "LIST",
+    "SUPPLIER",
+    "PARTITIONED",
+    "PROJECTABLE",
+    "ONE_SHOT",
+    "PARQUET",
+    "ARROW_FILES",
+    "LANCE",
+]
 
 
 @pytest.fixture(scope="module")
@@ -36,23 +46,40 @@ def lineitem(tmp_path_factory):
     return before, db.table("changes").to_arrow_table(), after
 
 
-@pytest.mark.parametrize(
-    "kind", ["LIST", "SUPPLIER", "ONE_SHOT", "PARQUET", "ARROW_FILES", "LANCE"]
-)
-def test_java_upserts_a_table_of_pylance(java, uri, tmp_path, lineitem, kind):
-    before, changes, after = lineitem
-    lance.write_dataset(before, uri, max_rows_per_file=70_000)
+def source_of(kind, rows, folder):
     write = {
         "PARQUET": lambda path, rows: pq.write_table(rows, path, row_group_size=5000),
         "LANCE": lambda path, rows: lance.write_dataset(rows, path, max_rows_per_file=5000),
     }.get(kind, write_arrow)
-    write(tmp_path / "changes", changes)
+    half = len(rows) // 2
+    parts = [rows[:half], rows[half:]] if kind == "PARTITIONED" else [rows]
+    paths = [folder / f"changes-{number}" for number in range(len(parts))]
+    for path, part in zip(paths, parts, strict=True):
+        write(path, part)
+    return Source(kind, paths)
 
-    result = java.table(uri).merge(Source(kind, [tmp_path / "changes"]), on=KEYS)
 
-    assert result["numInsertedRows"] == len(after) - len(before)
-    assert result["numUpdatedRows"] == len(changes) - result["numInsertedRows"]
+@pytest.mark.parametrize("kind", KINDS)
+def test_java_upserts_a_table_of_pylance_on_threads_that_end(uri, tmp_path, lineitem, kind):
+    before, changes, after = lineitem
+    lance.write_dataset(before, uri, max_rows_per_file=70_000)
+    source = source_of(kind, changes, tmp_path)
+
+    # The JVM is new, so that the thread which loads the library ends too.
+    with Java(own_threads=True) as java:
+        table = java.table(uri)
+        assert table.call("countRows") == len(before)
+        expected = table.dry_run(source, on=KEYS)
+        result = table.merge(source, on=KEYS)
+        scanned = table.scan()
+        table.request("close")
+        assert java.request("allocatedBytes") == 0
+
+    for counts in (expected, result):
+        assert counts["numInsertedRows"] == len(after) - len(before)
+        assert counts["numUpdatedRows"] == len(changes) - counts["numInsertedRows"]
     assert in_order(validated(uri).to_table(), KEYS) == after
+    assert in_order(scanned, KEYS) == after
 
 
 def test_pylance_upserts_a_table_of_java(java, uri, lineitem):

@@ -10,6 +10,7 @@ import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.VectorUnloader;
 import org.apache.arrow.vector.ipc.ArrowFileReader;
 import org.apache.arrow.vector.ipc.ArrowReader;
+import org.apache.arrow.vector.ipc.ArrowStreamReader;
 import org.apache.arrow.vector.ipc.ArrowStreamWriter;
 import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
 import org.apache.arrow.vector.types.pojo.Schema;
@@ -18,8 +19,12 @@ import org.apache.arrow.vector.types.pojo.Schema;
 final class ArrowFiles {
   private ArrowFiles() {}
 
+  /** A name that ends in .arrows stands for the stream format, whose dictionaries may change. */
   static ArrowReader open(Path file, BufferAllocator allocator) throws IOException {
-    return new ArrowFileReader(FileChannel.open(file), allocator);
+    FileChannel channel = FileChannel.open(file);
+    return file.toString().endsWith(".arrows")
+        ? new ArrowStreamReader(channel, allocator)
+        : new ArrowFileReader(channel, allocator);
   }
 
   static Schema schema(Path file, BufferAllocator allocator) throws IOException {

@@ -21,10 +21,14 @@ import java.io.UncheckedIOException;
 import java.lang.reflect.Method;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
@@ -39,6 +43,9 @@ public final class Driver {
       String op,
       String table,
       Map<String, String> storageOptions,
+      boolean syncToDisk,
+      boolean ownThread,
+      Map<String, String> properties,
       List<String> keys,
       List<Object> calls,
       Object call,
@@ -58,22 +65,32 @@ public final class Driver {
   private Driver() {}
 
   /** Serves requests until standard input ends. */
-  public static void main(String[] args) throws IOException {
+  public static void main(String[] args) throws IOException, InterruptedException {
     new Driver().serve();
   }
 
-  private void serve() throws IOException {
+  private void serve() throws IOException, InterruptedException {
     for (String line = in.readLine(); line != null; line = in.readLine()) {
-      Map<String, Object> reply = new HashMap<>();
-      try {
-        reply.put("result", answer(JSON.readValue(line, Request.class)));
-      } catch (Exception | AssertionError e) {
-        StringWriter trace = new StringWriter();
-        e.printStackTrace(new PrintWriter(trace));
-        reply.put("error", e.getClass().getSimpleName());
-        reply.put("trace", trace.toString());
+      Request request = JSON.readValue(line, Request.class);
+      FutureTask<Object> task = new FutureTask<>(() -> answer(request));
+      if (request.ownThread()) {
+        Thread thread = new Thread(task);
+        thread.start();
+        thread.join();
+      } else {
+        task.run();
       }
-      out.println(JSON.writeValueAsString(reply));
+      out.println(JSON.writeValueAsString(reply(task)));
+    }
+  }
+
+  private static Map<String, Object> reply(FutureTask<Object> done) throws InterruptedException {
+    try {
+      return Collections.singletonMap("result", done.get());
+    } catch (ExecutionException e) {
+      StringWriter trace = new StringWriter();
+      e.getCause().printStackTrace(new PrintWriter(trace));
+      return Map.of("error", e.getCause().getClass().getSimpleName(), "trace", trace.toString());
     }
   }
 
@@ -83,7 +100,9 @@ public final class Driver {
         var schema = ArrowFiles.schema(Path.of(request.file()), allocator);
         tables.put(request.table(), LanceTable.create(request.table(), schema, options(request)));
       }
-      case "close" -> tables.remove(request.table()).close();
+      case "close" ->
+          Optional.ofNullable(tables.remove(request.table())).ifPresent(LanceTable::close);
+      case "setProperties" -> request.properties().forEach(Driver::setOrClear);
       case "scan" ->
           ArrowFiles.write(
               Calls.apply(table(request).scan(), request.calls()).execute(allocator),
@@ -99,7 +118,7 @@ public final class Driver {
     return switch (request.op()) {
       case "call" -> plain(Calls.invoke(table(request), request.call()));
       case "describe" -> table(request) + " " + options(request);
-      case "insert", "merge", "explain" -> write(request);
+      case "insert", "merge", "dryRun", "explain" -> write(request);
       case "allocatedBytes" -> allocator.getAllocatedMemory();
       case "scenarios" -> scenarios(request);
       default -> throw new IllegalArgumentException("unknown operation " + request.op());
@@ -117,9 +136,11 @@ public final class Driver {
     }
     MergeInsertBuilder merge =
         Calls.apply(table(request).mergeInsert(request.keys().toArray(String[]::new)), calls);
-    return request.op().equals("explain")
-        ? request.source().use(allocator, merge::explain)
-        : figures(request.source().use(allocator, merge::execute));
+    return switch (request.op()) {
+      case "explain" -> request.source().use(allocator, merge::explain);
+      case "dryRun" -> figures(request.source().use(allocator, merge::dryRun));
+      default -> figures(request.source().use(allocator, merge::execute));
+    };
   }
 
   /** Says {@code paused} when the phase first starts, and waits for a line. */
@@ -141,8 +162,19 @@ public final class Driver {
     return tables.computeIfAbsent(request.table(), uri -> LanceTable.open(uri, options(request)));
   }
 
+  private static void setOrClear(String property, String value) {
+    if (value == null) {
+      System.clearProperty(property);
+    } else {
+      System.setProperty(property, value);
+    }
+  }
+
   private static TableOptions options(Request request) {
-    return TableOptions.builder().storageOptions(request.storageOptions()).build();
+    return TableOptions.builder()
+        .storageOptions(request.storageOptions())
+        .syncToDisk(request.syncToDisk())
+        .build();
   }
 
   private static Object scenarios(Request request) throws Exception {

@@ -25,6 +25,11 @@ public record FileSource(SourceKind kind, List<String> paths) {
       case SUPPLIER -> call.apply(Source.rescannable(suppliers.get(0)));
       case PARTITIONED -> call.apply(Source.partitioned(suppliers));
       case ONE_SHOT -> call.apply(Source.oneShot(suppliers.get(0).get()));
+      case PROJECTABLE ->
+          call.apply(
+              Source.projectable(
+                  ArrowFiles.schema(Path.of(paths.get(0)), allocator),
+                  columns -> new ProjectedReader(suppliers.get(0).get(), columns, allocator)));
       default -> call.apply(kind.at(paths.toArray(String[]::new)));
     };
   }
