@@ -3,11 +3,13 @@
 import shutil
 
 import lance
+import numpy as np
 import pyarrow as pa
 import pytest
 from harness.checks import stored, validated
 from harness.fixtures import FIXTURES
-from harness.java import UPSERT
+from harness.java import UPSERT, JavaError
+from lance.indices import IndexConfig
 
 
 def rows(ids, value):
@@ -80,3 +82,81 @@ def test_an_old_full_text_index_survives_compaction(java, uri, defer):
     assert len(dataset.get_fragments()) == 1
     assert dataset.to_table(full_text_query="word50")["id"].to_pylist() == [50]
     assert dataset.to_table(full_text_query="common").num_rows == 80
+
+
+def vectors(ids, name="vector"):
+    values = np.random.default_rng(ids[0]).random(8 * len(ids), np.float32)
+    text = [f"word{n} common" for n in ids]
+    return pa.table({"id": ids, "text": text, name: pa.FixedSizeListArray.from_arrays(values, 8)})
+
+
+def index_text(dataset):
+    dataset.create_scalar_index("text", IndexConfig("fm", {}), name="fragile")
+
+
+def index_graph(dataset):
+    dataset.create_index("vector", "IVF_HNSW_FLAT", "fragile", num_partitions=1)
+
+
+@pytest.mark.parametrize("index", [index_text, index_graph])
+def test_a_remap_is_not_deferred_for_an_index_that_it_would_break(java, uri, index):
+    dataset = lance.write_dataset(vectors(range(400)), uri, max_rows_per_file=100)
+    index(dataset)
+    dataset.delete("id % 4 = 0")
+    dataset.update_config({"lance.compaction.defer_index_remap": "true"})
+
+    java.table(uri).call("compact")
+
+    dataset = validated(uri)
+    assert len(dataset.get_fragments()) == 1
+    assert dataset.to_table(filter="contains(text, 'common')").num_rows == 300
+    point = vectors(range(400))["vector"][7].as_py()
+    assert dataset.to_table(nearest={"column": "vector", "q": point, "k": 1})["id"][0].as_py() == 7
+
+
+@pytest.mark.parametrize("index", [index_text, index_graph])
+def test_such_an_index_is_named_when_a_remap_is_already_deferred(java, uri, index):
+    dataset = lance.write_dataset(vectors(range(400)), uri, max_rows_per_file=100)
+    dataset.create_scalar_index("id", "BTREE")
+    dataset.optimize.compact_files(defer_index_remap=True, target_rows_per_fragment=200)
+    index(dataset)
+    dataset.delete("id % 4 = 0")
+
+    with pytest.raises(JavaError, match=r"^\S*UnsupportedTable.*'fragile'; drop that index"):
+        java.table(uri).call("compact")
+
+    assert validated(uri).version == dataset.version
+    dataset.drop_index("fragile")
+    java.table(uri).call("compact")
+    assert validated(uri).to_table(filter="id < 400").num_rows == 300
+
+
+def test_an_index_on_an_oddly_named_vector_takes_new_rows(java, uri):
+    name = "my vector"
+    dataset = lance.write_dataset(vectors(range(600), name), uri)
+    dataset.create_index(name, "IVF_FLAT", "near", num_partitions=2)
+    dataset.delete("id >= 20")
+    table = java.table(uri)
+    table.merge(vectors(range(1000, 1040), name))
+
+    table.call("optimizeIndices")
+
+    dataset = validated(uri)
+    assert dataset.stats.index_stats("near")["num_unindexed_rows"] == 0
+    query = {"column": name, "q": [0.5] * 8, "k": 100, "nprobes": 8}
+    assert dataset.to_table(nearest=query).num_rows == 60
+
+
+@pytest.mark.parametrize("stable", [False, True])
+def test_a_deleted_null_does_not_stop_the_upkeep_of_a_not_null_column(java, uri, stable):
+    dataset = lance.write_dataset(rows([1], 0), uri, enable_stable_row_ids=stable)
+    dataset.create_scalar_index("id", "BTREE")
+    dataset.insert(rows([2, None, 3], 0))
+    dataset.delete("id IS NULL")
+    dataset.alter_columns({"path": "id", "nullable": False})
+    table = java.table(uri)
+
+    table.call("optimizeIndices")
+    table.call("compact")
+
+    assert validated(uri).to_table(filter="id > 0")["id"].to_pylist() == [1, 2, 3]
