@@ -128,9 +128,10 @@ class Index:
     def _check_nearest(self, dataset: lance.LanceDataset, model: Model, random: Random) -> None:
         """Asks for every row. Each must come once, at the distance of its present vector."""
         point = [random.randrange(4) for _ in range(DIMENSIONS)]
-        query = {"column": self._name, "q": point, "k": 2 * len(model.rows) + 1, "nprobes": 64}
+        wanted = 2 * len(model.rows) + 1
+        query = {"column": self._name, "q": point, "k": wanted, "nprobes": 64}
         if "HNSW" in self.kind:
-            query["ef"] = 1000 + query["k"]
+            query["ef"] = 1000 + wanted
         if "FLAT" not in self.kind:
             query["refine_factor"] = 1
         table = dataset.to_table([*model.keys, "_distance"], nearest=query)

@@ -52,7 +52,8 @@ class FuzzTest {
       next = runFrom(kind, next);
     }
 
-    System.out.printf("%s: %d accepted, %d refused, %d skipped%n", kind, accepted, refused, skipped);
+    System.out.printf(
+        "%s: %d accepted, %d refused, %d skipped%n", kind, accepted, refused, skipped);
     assertThat(findings).withFailMessage(() -> String.join("\n", findings)).isEmpty();
     assertThat(accepted + refused + skipped).isEqualTo(CASES);
     if (CASES >= ENOUGH_FOR_BOTH) {

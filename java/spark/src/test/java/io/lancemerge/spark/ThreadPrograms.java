@@ -87,9 +87,7 @@ final class ThreadPrograms {
     }
   }
 
-  /**
-   * Lets the executor's task threads end between jobs, as they do after a minute without work.
-   */
+  /** Lets the executor's task threads end between jobs, as they do after a minute without work. */
   public static final class IdleExecutor {
     private IdleExecutor() {}
 
