@@ -71,10 +71,9 @@ fn internal(cause: impl ToString) -> Error {
 }
 
 fn export(blocks: RecordBatch, stream: StreamAddress) {
-    stream.fill(Box::pin(RecordBatchStreamAdapter::new(
-        blocks.schema(),
-        futures::stream::iter([Ok(blocks)]),
-    )));
+    let batches =
+        RecordBatchStreamAdapter::new(blocks.schema(), futures::stream::iter([Ok(blocks)]));
+    stream.fill(Box::pin(batches), Arc::default());
 }
 
 impl Step {

@@ -23,7 +23,7 @@ use object_store::path::Path;
 pub(crate) use self::addresses::{Addresses, address, fragment_of};
 pub(crate) use self::damage::{blame_file, scan_blaming, unreadable_index};
 pub use self::location::TableOptions;
-use self::location::{Location, check_uri, escaped, not_found};
+use self::location::{Location, check_uri, escaped};
 pub(crate) use self::read::{TableReader, deletions_of, fragment_bytes};
 pub(crate) use self::scan::select_columns;
 use crate::align::{check_depth, check_storable, working_field};
