@@ -51,7 +51,8 @@ def test_batches_that_share_values_stay_readable(
 @pytest.mark.parametrize(("index", "values"), [(pa.int8(), 120), (pa.int16(), 30_000)])
 def test_files_can_be_read_across_their_pages(java, uri, tmp_path, index, values):
     source = rows(range(150_000), values)
-    table = java.table(uri).create(rows([0], 1, index).schema)
+    lance.write_dataset(rows([0], 1, index).slice(0, 0), uri)
+    table = java.table(uri)
 
     table.insert(small_batches(tmp_path, source), [{"memoryLimit": 4 << 20}, {"parallelism": 1}])
 
@@ -78,7 +79,8 @@ def test_a_rewritten_column_stays_readable(java, uri, version, memory):
 
 
 def test_too_many_values_are_refused_with_a_way_out(java, uri, tmp_path):
-    table = java.table(uri).create(rows([0], 1, pa.int8()).schema)
+    lance.write_dataset(rows([0], 1, pa.int8()).slice(0, 0), uri)
+    table = java.table(uri)
     parts = [rows(range(n, n + 100), 100, pa.int8(), first=n) for n in (0, 100)]
     for number, part in enumerate(parts):
         pq.write_table(part, tmp_path / f"{number}.parquet")

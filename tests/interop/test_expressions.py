@@ -173,8 +173,6 @@ def test_condition_agrees_with_duckdb(tables, oracle, sql):
         "CASE {} WHEN TIMESTAMP '2025-01-01 00:00:00' THEN TRUE END",
         "coalesce({}, DATE '2025-01-01') = TIMESTAMP '2025-01-01 00:00:00'",
         "CAST({} AS TIMESTAMP) > TIMESTAMP '2025-01-01 00:00:00'",
-        "CAST({} AS DATE) = DATE '2025-01-01'",
-        "extract(hour FROM {}) = 1",
     ],
 )
 def test_times_are_utc_against_any_zone_and_unit(tables, oracle, sql):
@@ -189,7 +187,8 @@ def test_times_are_utc_against_any_zone_and_unit(tables, oracle, sql):
         ("ny < from_unixtime(1735689600)", [0, 1]),
         ("ny = TIMESTAMP '2025-01-01T09:00:00+09:00'", [2]),
         ("ny = TIMESTAMP '2024-12-31 20:00:00' AT TIME ZONE 'America/New_York'", [3]),
-        ("extract(hour FROM nanos AT TIME ZONE 'America/New_York') = 20", [3]),
+        ("extract(hour FROM nanos AT TIME ZONE 'UTC') = 1", [3]),
+        ("extract(hour FROM coalesce(nanos, now())) = 20 AND nanos IS NOT NULL", [3]),
         ("coalesce(ny, TIMESTAMP '9999-12-31 00:00:00') > now() + INTERVAL '900 years'", [4, 5]),
         ("ny > TIMESTAMP '2025-01-01 00:00:00.000000001'", [3, 4]),
         ("ny = to_timestamp(253402214400) OR ny = to_timestamp('0001-01-01')", [0, 4]),
@@ -225,6 +224,9 @@ def test_condition_without_an_oracle(tables, sql, expected):
         "raw = X'6162'",
         "CAST(`userName` AS BINARY) = X'78'",
         "naive > CAST('2025-01-01' AS DATETIME(3))",
+        "date_part('hour', nanos) = 20",
+        "CAST(tokyo AS DATE) = DATE '2025-01-01'",
+        "CAST(date_trunc('day', nanos) AS STRING) = '2024-12-31T00:00:00-05:00'",
         "f IN (0.1, 0)",
         "n << 1 = 4",
     ],

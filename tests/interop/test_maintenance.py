@@ -16,11 +16,10 @@ def rows(ids, value):
     return pa.table({"id": ids, "v": [value] * len(ids)})
 
 
-@pytest.mark.parametrize("stable", [False, True])
 @pytest.mark.parametrize("optimize", [False, True])
-def test_compaction_after_a_deferred_one_keeps_the_index_whole(java, uri, stable, optimize):
+def test_compaction_after_a_deferred_one_keeps_the_index_whole(java, uri, optimize):
     base = rows(range(60_000), 0)
-    dataset = lance.write_dataset(base, uri, max_rows_per_file=20_000, enable_stable_row_ids=stable)
+    dataset = lance.write_dataset(base, uri, max_rows_per_file=20_000)
     dataset.create_scalar_index("id", "BTREE")
     dataset.optimize.compact_files(defer_index_remap=True)
     table = java.table(uri)
@@ -35,13 +34,17 @@ def test_compaction_after_a_deferred_one_keeps_the_index_whole(java, uri, stable
     assert stored(uri)["v"].to_pylist() == [0] * 7 + [2] + [0] * 47_992 + [1] * 12_000
 
 
-def test_compaction_follows_the_tables_settings(java, uri):
-    dataset = lance.write_dataset(rows(range(100), 0), uri, max_rows_per_file=10)
+@pytest.mark.parametrize("stable", [False, True])
+def test_compaction_follows_the_tables_settings(java, uri, stable):
+    base = rows(range(100), 0)
+    dataset = lance.write_dataset(base, uri, max_rows_per_file=10, enable_stable_row_ids=stable)
+    dataset.create_scalar_index("id", "BTREE")
     dataset.delete("id = 3")
     dataset.update_config(
         {
             "lance.compaction.target_rows_per_fragment": "49",
             "lance.compaction.compaction_mode": "force_binary_copy",
+            "lance.compaction.defer_index_remap": "true",
         }
     )
 

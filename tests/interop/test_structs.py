@@ -8,6 +8,7 @@ from harness.java import UPSERT, JavaError
 
 WITH_LIST = pa.struct([("tags", pa.list_(pa.string()))])
 WITH_BOOLEAN = pa.struct([("flag", pa.bool_())])
+PACKED = {"lance-encoding:packed": "true"}
 MODES = ["REWRITE_ROWS", "REWRITE_COLUMNS"]
 
 
@@ -59,16 +60,17 @@ def test_a_struct_with_a_boolean_is_split_over_files_and_joined_again(java, uri,
 
 
 @pytest.mark.parametrize(
-    ("version", "metadata"), [("2.0", None), ("2.1", {"lance-encoding:packed": "true"})]
+    ("version", "metadata", "value"),
+    [("2.0", None, None), ("2.0", PACKED, {"a": None}), ("2.2", PACKED, {"a": None})],
 )
-def test_a_null_struct_that_the_file_cannot_hold_is_refused(java, uri, version, metadata):
+def test_a_null_that_the_file_cannot_hold_is_refused(java, uri, version, metadata, value):
     kind = pa.struct([("a", pa.int32())])
     schema = pa.schema([("id", pa.int64()), pa.field("s", kind, metadata=metadata)])
     base = rows([1], kind, lambda n: {"a": n}).cast(schema)
     lance.write_dataset(base, uri, data_storage_version=version)
 
-    with pytest.raises(JavaError, match="'s'") as refusal:
-        java.table(uri).merge(rows([1, 2], kind, lambda n: {"a": n} if n == 1 else None))
+    with pytest.raises(JavaError, match="['`]s['`]") as refusal:
+        java.table(uri).merge(rows([1, 2], kind, lambda _: value))
 
     assert refusal.value.kind in ("InvalidInputException", "UnsupportedTableException")
     assert stored(uri) == base

@@ -70,10 +70,10 @@ fn internal(cause: impl ToString) -> Error {
     Error::new(ErrorKind::Internal, cause.to_string())
 }
 
-fn export(blocks: RecordBatch, stream: StreamAddress) {
+fn export(blocks: RecordBatch, stream: StreamAddress) -> Result<()> {
     let batches =
         RecordBatchStreamAdapter::new(blocks.schema(), futures::stream::iter([Ok(blocks)]));
-    stream.fill(Box::pin(batches), Arc::default());
+    stream.fill(Box::pin(batches), Arc::default())
 }
 
 impl Step {
@@ -113,7 +113,7 @@ impl Step {
                     )
                     .await?,
                     stream,
-                );
+                )?;
                 json!({})
             }
             Self::RouteTarget {
@@ -124,7 +124,7 @@ impl Step {
             } => {
                 let (blocks, rows_scanned) =
                     job.route_target(pin, fragments, partitions.get()).await?;
-                export(blocks, stream);
+                export(blocks, stream)?;
                 json!({ "rowsScanned": rows_scanned })
             }
             Self::RunPart { pin, source } => {

@@ -87,3 +87,8 @@ pub(crate) fn has_small_dictionary(column: &Field) -> bool {
         dictionary_capacity(field.data_type()).is_some()
     })
 }
+
+/// Whether a column is NOT NULL at any depth.
+pub(crate) fn has_not_null(column: &Field) -> bool {
+    any_field(column, &|field| !field.is_nullable())
+}

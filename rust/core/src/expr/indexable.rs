@@ -9,9 +9,7 @@ use datafusion::logical_expr::{Expr, Operator, binary_expr, lit};
 use lance_arrow::json::lance_json_to_arrow_json;
 
 use super::lower::join;
-use super::recast::recast;
 use super::term::{Call, Node, Term, function_name, is_comparison};
-use super::types::{timestamps, with_timestamps};
 use crate::batch::array_bytes;
 
 /// Functions that an index may serve, or whose result it may hold.
@@ -133,18 +131,15 @@ impl Indexable<'_> {
         if is_second && !(is_comparison(&call.shape) && matches!(call.shape, Expr::BinaryExpr(_))) {
             return None;
         }
-        let (value, zone) = match self.path(subject) {
+        let value = match self.path(subject) {
             Some((_, field))
                 if subject.kind != *field.data_type()
                     && lance_json_to_arrow_json(&field) != *field =>
             {
                 return None;
             }
-            Some((path, field)) => (
-                path,
-                timestamps(field.data_type()).pop().map(|found| found.1),
-            ),
-            None if of_function => (self.function(subject)?, None),
+            Some((path, _)) => path,
+            None if of_function => self.function(subject)?,
             None => return None,
         };
         if super::types::holds(&subject.kind, |kind| matches!(kind, DataType::Struct(_))) {
@@ -154,10 +149,7 @@ impl Indexable<'_> {
             let Some(constant) = term.constant() else {
                 return Some(value.clone());
             };
-            let stored = with_timestamps(&term.kind, &|unit, own| {
-                DataType::Timestamp(unit, zone.clone().unwrap_or_else(|| own.clone()))
-            });
-            let constant = ScalarValue::try_from_array(&recast(constant, &stored).ok()?, 0).ok()?;
+            let constant = ScalarValue::try_from_array(constant, 0).ok()?;
             // DataFusion's simplifier does not keep to three-valued logic in lists with a NULL.
             (!constant.is_null()).then(|| lit(constant))
         });
@@ -171,9 +163,6 @@ impl Indexable<'_> {
             Node::Convert(stored, _)
                 if matches!(*stored.node, Node::Input(_)) && !stored.kind.is_string() =>
             {
-                self.path(stored)
-            }
-            Node::Recast(stored) if super::time::in_utc(&stored.kind) == term.kind => {
                 self.path(stored)
             }
             Node::Call(call) if function_name(&call.shape) == "get_field" => {

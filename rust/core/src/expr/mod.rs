@@ -215,15 +215,18 @@ fn compute(
         }),
         is_filter: matches!(role, Role::Filter(_)),
     };
-    // Expressions see JSON as text, and instants in UTC.
+    // Expressions see JSON as text.
     let inputs = fields.iter().enumerate().map(|(position, field)| {
-        let mut term = Term::new(field.data_type().clone(), Node::Input(position));
+        let term = Term::new(field.data_type().clone(), Node::Input(position));
         let shown = lance_json_to_arrow_json(field);
-        if shown != **field {
-            let print = Conversion::new(field, &shown, Strictness::Column)?;
-            term = Term::new(shown.data_type().clone(), Node::Convert(term, print));
+        if shown == **field {
+            return Ok(term);
         }
-        compiler.recast(term, &time::in_utc(shown.data_type()))
+        let print = Conversion::new(field, &shown, Strictness::Column)?;
+        Ok(Term::new(
+            shown.data_type().clone(),
+            Node::Convert(term, print),
+        ))
     });
     let term = compiler.compile(parsed, inputs.collect::<Result<_>>()?)?;
     match role {

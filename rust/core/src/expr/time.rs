@@ -109,25 +109,12 @@ pub(super) fn unit_for(operand: &Term, has_nanoseconds: bool) -> TimeUnit {
     })
 }
 
-/// The zone that all have, or else UTC.
+/// The first zone that is a column's own, or else any.
 pub(super) fn common_zone<'a>(
     zones: impl IntoIterator<Item = &'a Option<Arc<str>>>,
 ) -> Option<Arc<str>> {
-    let mut zones = zones.into_iter();
-    let first = zones.next()?;
-    if zones.all(|zone| zone == first) {
-        first.clone()
-    } else {
-        Some(UTC.into())
-    }
-}
-
-/// The type of a column as expressions see it.
-pub(super) fn in_utc(kind: &DataType) -> DataType {
-    with_timestamps(kind, &|unit, zone| match zone.as_deref() {
-        None | Some("UTC") => DataType::Timestamp(unit, zone.clone()),
-        Some(_) => DataType::Timestamp(unit, Some(UTC.into())),
-    })
+    let zones = zones.into_iter().flatten();
+    zones.min_by_key(|zone| &***zone == UTC).cloned()
 }
 
 fn is_timestamp(term: &Term) -> bool {

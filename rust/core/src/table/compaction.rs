@@ -31,7 +31,9 @@ pub(super) async fn options(
         // An index that is remapped now loses the rows whose earlier moves it has not seen yet.
         options.defer_index_remap = true;
     } else if options.defer_index_remap {
-        options.defer_index_remap = indices::needing_remap(dataset).await?.is_empty();
+        // Lance refuses to defer with stable row ids.
+        options.defer_index_remap = !dataset.manifest.uses_stable_row_ids()
+            && indices::needing_remap(dataset).await?.is_empty();
     }
     let columns = Schema::from(dataset.schema()).fields;
     if columns.iter().any(|column| needs_our_writer(column)) {

@@ -9,6 +9,7 @@ use lance_table::format::{DataFile, Fragment};
 use roaring::RoaringBitmap;
 
 use super::data::write_data;
+use super::deleted_rows::storable;
 use crate::align::Layout;
 use crate::batch::{BATCH_ROWS, BatchStream, Cursor, capped, u64_values, unnamed};
 use crate::call::Call;
@@ -110,6 +111,8 @@ pub(crate) async fn rewrite_columns(
                 reader.batch_rows(&columns),
             )
             .await?;
+        let updated = address(id, offsets.min().unwrap_or(0));
+        let old = storable(old, Arc::clone(&reader), updated, columns.clone());
         patch(
             old,
             Cursor::new(updates),

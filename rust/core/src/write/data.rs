@@ -72,14 +72,22 @@ pub(super) async fn write_data(
             .filter(|_| !needs_lance),
         stored,
     };
-    let rows = until_stopped(call, cut_at(files.most_rows, input));
-    let written = catching(files.write(rows, most_rows.is_none())).await;
+    // A failure of the input is not the fault of a column.
+    let of_input = Arc::new(Mutex::new(None));
+    let noted = Arc::clone(&of_input);
+    let rows = until_stopped(call, cut_at(files.most_rows, input))
+        .inspect_err(move |error: &Error| *lock(&noted) = Some(error.clone()));
+    let written = catching(files.write(rows.boxed(), most_rows.is_none())).await;
     let fragments = written.map_err(|failure| {
+        if let Some(cause) = lock(&of_input).take() {
+            return cause;
+        }
         let suspects = unusual_columns(layout, columns);
-        let by_lance = matches!(
-            failure.kind(),
-            ErrorKind::Internal | ErrorKind::UnsupportedTable
-        );
+        let by_lance = match failure.kind() {
+            ErrorKind::Internal | ErrorKind::UnsupportedTable => true,
+            ErrorKind::Storage => !failure.is_io(),
+            _ => false,
+        };
         if by_lance && !suspects.is_empty() {
             unstorable(layout, &suspects, failure)
         } else {

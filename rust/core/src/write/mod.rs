@@ -2,6 +2,7 @@
 
 mod columns;
 mod data;
+mod deleted_rows;
 mod dictionaries;
 mod files;
 mod null_structs;

@@ -54,13 +54,14 @@ final class Failures {
 
   /**
    * Gives the failure of a stream its typed cause. Arrow reports it as an {@code IOException} with
-   * only a text, in which the engine's JSON object follows Arrow's own words.
+   * only a text, in which the engine's JSON object follows Arrow's own words. Those may have
+   * braces.
    */
   static IOException ofStream(IOException reported) {
     LanceMergeException cause;
     String text = String.valueOf(reported.getMessage());
     try {
-      byte[] json = text.substring(Math.max(0, text.indexOf('{'))).getBytes(UTF_8);
+      byte[] json = text.substring(Math.max(0, text.indexOf("{\""))).getBytes(UTF_8);
       Message failure = new Message(Json.decode(json));
       Throwable below = NativeCause.chain(failure.optionalTexts("causes"));
       cause = of(failure.text("kind"), failure.text("message"), below);
