@@ -123,3 +123,13 @@ def test_a_rewrite_leaves_no_file_of_only_dropped_columns(java, uri):
     java.table(uri).merge(source, [*UPSERT, {"writeMode": "REWRITE_COLUMNS"}])
 
     assert stored(uri).to_pydict() == {"id": [1, 2], "v": [1, 20]}
+
+
+def test_pylance_can_append_to_an_added_list(java, uri):
+    lance.write_dataset(pa.table({"id": [1]}), uri)
+    as_in_parquet = pa.list_(pa.field("element", pa.string()))
+
+    java.table(uri).merge(with_column([1], [["a"]], as_in_parquet), EVOLVE)
+    lance.dataset(uri).insert(with_column([2], [["b"]]))
+
+    assert stored(uri)["c"].to_pylist() == [["a"], ["b"]]

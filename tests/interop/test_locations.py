@@ -15,7 +15,7 @@ OLD = pa.table({"id": [1, 2], "v": [0, 0]})
 NEW = pa.table({"id": [2, 3], "v": [20, 30]})
 
 # A URL parser would make "t" of most.
-NAMES = ["t#2.lance", "t#2", "t?2.lance", "t?a=b#c/d", "t ", "t\\.", "t#50% é+[1]|*"]
+NAMES = ["t#2.lance", "t#2", "t?2.lance", "t?a=b#c/d", "t ", "t\\u", "t#50% é+[1]|*"]
 
 
 class Place:

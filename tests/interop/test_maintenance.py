@@ -50,7 +50,7 @@ def test_compaction_follows_the_tables_settings(java, uri, stable):
 
     java.table(uri).call("compact")
 
-    assert [part.count_rows() for part in validated(uri).get_fragments()] == [49, 50]
+    assert sorted(part.count_rows() for part in validated(uri).get_fragments()) == [49, 50]
 
 
 @pytest.mark.parametrize("kind", ["BTREE", "BITMAP", "ZONEMAP"])

@@ -52,7 +52,7 @@ def put_half(folder, form):
         "a.csv",
         "a.crc",
         "a#1",
-        "_v=1/a",
+        "v=1/a",
         "x/y.z/a%20?.{x}",
     ],
 )

@@ -59,6 +59,21 @@ def test_a_struct_with_a_boolean_is_split_over_files_and_joined_again(java, uri,
     assert stored(uri) == whole
 
 
+@pytest.mark.parametrize("version", ["2.1", "2.2"])
+@pytest.mark.parametrize("mode", MODES)
+def test_a_null_packed_struct_is_carried_over(java, uri, version, mode):
+    kind = pa.struct([("a", pa.int32())])
+    schema = pa.schema([("id", pa.int64()), pa.field("s", kind, metadata=PACKED)])
+    base = rows(range(4), kind, lambda n: {"a": n} if n % 2 else None).cast(schema)
+    lance.write_dataset(base, uri, data_storage_version=version, max_rows_per_file=2)
+    table = java.table(uri)
+
+    table.merge(base[:1], [{"whenMatchedUpdate": {"s": "target.s"}}, {"writeMode": mode}])
+    table.call("compact")
+
+    assert stored(uri) == base
+
+
 @pytest.mark.parametrize(
     ("version", "metadata", "value"),
     [("2.0", None, None), ("2.0", PACKED, {"a": None}), ("2.2", PACKED, {"a": None})],

@@ -44,7 +44,7 @@ def of_rewriting(model: Model, version: str) -> list[Refusal]:
             for part in _nulls(column, [row[column.name] for row in model.rows]):
                 if part.kind in STRUCTS and version == "2.0":
                     found.add(NULL_STRUCT)
-                if column.kind is Kind.PACKED:
+                if column.kind is Kind.PACKED and part is not column:
                     found.add(NULL_IN_PACKED)
     return sorted(found, key=lambda refusal: refusal.reason)
 

@@ -191,8 +191,12 @@ impl Evolution<'_> {
     }
 }
 
-/// A field that came from another Lance table must not bring its id or key role along.
+/// A field that came from another Lance table must not bring its id or key role along. Nor does a
+/// list keep the name that Parquet or Arrow Java gives its items: pylance appends only under the same.
 fn forget_origin(field: &mut StoredField) {
+    if let (Some(_), [item]) = (list_item(&field.data_type()), &mut *field.children) {
+        item.name = Field::LIST_FIELD_DEFAULT_NAME.to_string();
+    }
     (field.id, field.parent_id) = (-1, -1);
     field.unenforced_primary_key_position = None;
     field.unenforced_clustering_key_position = None;

@@ -1,6 +1,7 @@
 //! The types that Lance can store, and those that it is not trusted with.
 
 use arrow::datatypes::{DataType, Field};
+use lance_arrow::FieldExt;
 
 use super::types::children;
 use crate::error::{Error, Result, bail};
@@ -91,4 +92,9 @@ pub(crate) fn has_small_dictionary(column: &Field) -> bool {
 /// Whether a column is NOT NULL at any depth.
 pub(crate) fn has_not_null(column: &Field) -> bool {
     any_field(column, &|field| !field.is_nullable())
+}
+
+/// Whether a column has, at any depth, a struct whose children are stored as one value.
+pub(crate) fn has_packed_struct(column: &Field) -> bool {
+    any_field(column, &Field::is_packed_struct)
 }

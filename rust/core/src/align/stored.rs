@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StructArray};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StructArray, make_array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, SchemaRef};
+use lance_arrow::FieldExt;
 
 use super::lists::Lists;
+use super::storable::has_packed_struct;
 use super::types::children;
 use crate::batch::with_schema;
 use crate::error::{Result, bail, error};
@@ -54,7 +56,7 @@ fn store(
     }
     let kind = field.data_type();
     match kind {
-        _ if array.data_type() == kind => Ok(Arc::clone(array)),
+        _ if array.data_type() == kind && !has_packed_struct(field) => Ok(Arc::clone(array)),
         DataType::Struct(fields) => {
             let present = NullBuffer::union(parent, array.nulls());
             let columns = array
@@ -62,14 +64,13 @@ fn store(
                 .columns()
                 .iter()
                 .zip(fields)
-                .map(|(child, field)| {
-                    store(
-                        child,
-                        field,
-                        &format!("{path}.{}", field.name()),
-                        present.as_ref(),
-                        encoder,
-                    )
+                .map(|(child, own)| {
+                    let path = format!("{path}.{}", own.name());
+                    let child = store(child, own, &path, present.as_ref(), encoder)?;
+                    match &present {
+                        Some(present) if field.is_packed_struct() => unmasked(child, present),
+                        _ => Ok(child),
+                    }
                 });
             let columns = columns.collect::<Result<_>>()?;
             Ok(Arc::new(StructArray::try_new_with_length(
@@ -98,5 +99,16 @@ fn store(
             None => cast(array, kind)
                 .map_err(|cause| error!(InvalidInput, "column '{path}' is {kind}: {cause}")),
         },
+    }
+}
+
+/// Drops the NULLs of a packed struct's child if they all lie under NULL structs. Lance reads such a
+/// child with them, and writes it only without.
+fn unmasked(child: ArrayRef, present: &NullBuffer) -> Result<ArrayRef> {
+    match child.nulls() {
+        Some(nulls) if present.contains(nulls) && !child.data_type().is_nested() => Ok(make_array(
+            child.to_data().into_builder().nulls(None).build()?,
+        )),
+        _ => Ok(child),
     }
 }

@@ -15,7 +15,9 @@ use roaring::RoaringBitmap;
 use tokio_util::sync::CancellationToken;
 
 use super::{Addresses, TableReader, address, indices};
-use crate::align::{Layout, has_boolean_in_struct, has_list_in_struct, has_small_dictionary};
+use crate::align::{
+    Layout, has_boolean_in_struct, has_list_in_struct, has_packed_struct, has_small_dictionary,
+};
 use crate::call::Call;
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::options::WriteOptions;
@@ -47,7 +49,10 @@ pub(super) async fn options(
 /// Whether Lance can fail to write a column, or write it unreadably.
 fn needs_our_writer(column: &Field) -> bool {
     let kind = column.data_type();
-    has_small_dictionary(column) || has_list_in_struct(kind) || has_boolean_in_struct(kind)
+    has_small_dictionary(column)
+        || has_packed_struct(column)
+        || has_list_in_struct(kind)
+        || has_boolean_in_struct(kind)
 }
 
 /// Refuses a deferred remap that an index would not survive.
@@ -74,6 +79,8 @@ pub(super) async fn compact(dataset: &mut Dataset, options: CompactionOptions) -
     let mut plan = plan_compaction(dataset, &options).await?;
     if plan.num_tasks() > 0 && options.defer_index_remap {
         check_deferral(dataset, &plan).await?;
+    } else if plan.num_tasks() > 0 {
+        indices::check_readable(dataset).await?;
     }
     if plan.num_tasks() > 0 && indices::rebuild_legacy_text_indices(dataset).await? {
         plan = plan_compaction(dataset, &options).await?;
@@ -114,7 +121,7 @@ async fn rewrite(
     if let Some(&column) = own.iter().find(|&&column| layout.has_blob(column)) {
         bail!(
             UnsupportedTable,
-            "the column '{}' has a blob beside a list, a boolean or a dictionary with small indices, which cannot be compacted safely; give the blob a column of its own",
+            "the column '{}' has a blob beside a list, a boolean, a packed struct or a dictionary with small indices, which cannot be compacted safely; give the blob a column of its own",
             layout.working[column].name()
         );
     }

@@ -8,6 +8,7 @@ use lance_index::optimize::OptimizeOptions;
 use lance_table::format::IndexMetadata;
 use lance_table::system_index::is_system_index;
 
+use super::unreadable_index;
 use crate::error::Result;
 
 /// The segments of the indices that users made.
@@ -21,6 +22,15 @@ async fn kind_of(dataset: &Dataset, index: &IndexMetadata) -> Result<IndexType> 
     let column = dataset.schema().field_path(index.fields[0])?;
     let opened = dataset.open_generic_index(&column, &index.uuid, &NoOpMetricsCollector);
     Ok(opened.await?.index_type())
+}
+
+/// Lance's compaction leaves behind an index that it cannot open, with no more than a warning.
+pub(super) async fn check_readable(dataset: &Dataset) -> Result<()> {
+    for index in of_users(dataset).await? {
+        let opened = kind_of(dataset, &index).await;
+        opened.map_err(|failure| unreadable_index(dataset, &index, failure))?;
+    }
+    Ok(())
 }
 
 /// One segment of each index.

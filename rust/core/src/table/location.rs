@@ -144,6 +144,15 @@ pub(super) fn check_uri(uri: &str, options: &TableOptions, refusal: ErrorKind) -
     if uri.trim().is_empty() {
         bail!(InvalidInput, "a path or URI must not be empty");
     }
+    if uri
+        .trim_start()
+        .contains(|letter: char| letter.is_ascii_control())
+    {
+        bail!(
+            InvalidInput,
+            "a path or URI must not hold a control character, such as a tab or a line break"
+        );
+    }
     let authority = as_uri(uri).and_then(|(_, rest)| rest.strip_prefix("//")?.split('/').next());
     let authority = authority.unwrap_or_default();
     if authority.contains(['@', ':']) {

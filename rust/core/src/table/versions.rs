@@ -1,7 +1,6 @@
 //! Loads a table's latest version, and tells a missing table from a damaged or replaced one.
 
 use lance::Dataset;
-use lance_io::object_store::ObjectStore;
 
 use super::location::{Location, not_found};
 use crate::error::{Error, ErrorKind, Result, bail, catching, error};
@@ -63,9 +62,7 @@ async fn load(
 
 /// If the store can say which manifest is the latest, that is the file that failed.
 async fn name_manifest(location: &Location, uri: &str, failure: Error) -> Error {
-    let registry = location.session.store_registry();
-    if let Ok((store, root)) =
-        ObjectStore::from_uri_and_params(registry, uri, &location.params).await
+    if let Ok((store, root)) = location.store(uri).await
         && let Ok(latest) = location
             .handler
             .resolve_latest_location(&root, &store)
