@@ -133,3 +133,22 @@ def test_pylance_can_append_to_an_added_list(java, uri):
     lance.dataset(uri).insert(with_column([2], [["b"]]))
 
     assert stored(uri)["c"].to_pylist() == [["a"], ["b"]]
+
+
+def test_a_deleted_row_needs_no_value_of_an_added_struct(java, uri):
+    lance.write_dataset(pa.table({"id": [1, 2]}), uri, data_storage_version="2.0").delete("id = 1")
+    source = with_column([2], [{"a": 1}])
+
+    java.table(uri).merge(source, [*EVOLVE, {"writeMode": "REWRITE_COLUMNS"}])
+
+    assert stored(uri) == source
+
+
+@pytest.mark.parametrize("name", ["", "a`b"])
+def test_a_name_that_lance_cannot_scan_is_refused(java, uri, name):
+    source = pa.table({"id": [1], name: [1]})
+    with pytest.raises(JavaError, match=r"InvalidInput.*no backtick"):
+        java.table(uri).create(source.schema)
+    lance.write_dataset(source.select(["id"]), uri)
+
+    refusal(uri, lambda: java.table(uri).merge(source, EVOLVE), "InvalidInput.*no backtick")

@@ -15,7 +15,7 @@ OLD = pa.table({"id": [1, 2], "v": [0, 0]})
 NEW = pa.table({"id": [2, 3], "v": [20, 30]})
 
 # A URL parser would make "t" of most.
-NAMES = ["t#2.lance", "t#2", "t?2.lance", "t?a=b#c/d", "t ", "t\\u", "t#50% é+[1]|*"]
+NAMES = ["t#2.lance", "t#2", "t?2.lance", "t?a=b#c/d", "t ", "t#50% é+[1]|*"]
 
 
 class Place:
@@ -87,6 +87,13 @@ def test_a_source_is_read_under_its_name(java, place, uri, name):
     for source in sources:
         table.insert(source, ["overwrite"])
         assert stored(uri) == NEW
+
+
+def test_a_backslash_in_a_file_uri_is_no_slash(java, tmp_path):
+    lance.write_dataset(OLD, tmp_path / "t")
+    lance.write_dataset(NEW, tmp_path / "t\\.")
+
+    assert java.table(f"file://{tmp_path}/t\\.").scan() == NEW
 
 
 def test_an_escape_is_decoded_in_a_uri_and_not_in_a_path(java, place):

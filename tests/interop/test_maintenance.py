@@ -163,3 +163,15 @@ def test_a_deleted_null_does_not_stop_the_upkeep_of_a_not_null_column(java, uri,
     table.call("compact")
 
     assert validated(uri).to_table(filter="id > 0")["id"].to_pylist() == [1, 2, 3]
+
+
+def test_a_vector_index_without_vectors_does_not_hold_up_the_others(java, uri):
+    dataset = lance.write_dataset(vectors(range(300)), uri)
+    dataset.create_scalar_index("id", "BTREE", name="key")
+    index_graph(dataset)
+    table = java.table(uri)
+    table.insert(pa.table({"id": [1, 2]}), ["overwrite"])
+
+    table.call("optimizeIndices")
+
+    assert validated(uri).stats.index_stats("key")["num_indexed_rows"] == 2

@@ -113,7 +113,7 @@ def test_the_log_names_what_is_left_out(uri, tmp_path, capfd):
     hidden = put(tmp_path / "_old/a", put_half(tmp_path, "parquet"))
     notes = put(tmp_path / "notes.json", b"{}")
 
-    with Java(["-Dorg.slf4j.simpleLogger.defaultLogLevel=info"]) as java:
+    with Java(["-Dorg.slf4j.simpleLogger.defaultLogLevel=debug"]) as java:
         java.table(uri).insert(source_of("parquet", tmp_path), ["overwrite"])
         assert stored(uri) == NEW[2:]
         java.table(uri).insert(source_of("parquet", hidden))

@@ -26,7 +26,7 @@ def _has(kind: Kind) -> Callable[[World], bool]:
 
 
 def _has_deferred_remaps(world: World) -> bool:
-    return any(index["name"] == "__lance_frag_reuse" for index in world.dataset().list_indices())
+    return world.has_deferred_remaps
 
 
 def _has_nested_index(world: World) -> bool:
@@ -62,10 +62,11 @@ _FAULTS = (
     Fault(
         "loses a child's index",
         "optimize_indices",
-        "No column with name|Column has type",
+        "No column with name|Column has type|FM-Index does not support",
         _has_nested_index,
     ),
     Fault("misses an empty vector partition", "optimize_indices", r"Not found: .*ivf_\d+\.lance"),
+    Fault("finds no vectors to train on", "optimize_indices", "KMeans cannot train"),
     Fault("loses an oddly named vector column", "optimize_indices", "not found in batch"),
     Fault(
         "keeps the old values of stable row ids when it adds an index segment",

@@ -103,11 +103,14 @@ def evolve_schema(world: World) -> Step:
 
 
 def compact(world: World) -> Step:
-    return Step(
-        "",
-        lambda _: world.table.call("compact"),
-        lambda model: Prediction(model, refusals.of_rewriting(model, world.file_version)),
-    )
+    def predict(model: Model) -> Prediction:
+        refused = refusals.of_rewriting(model, world.file_version)
+        kinds = [index.kind for index in world.indices.values()]
+        if world.has_deferred_remaps and any(kind == "FM" or "HNSW" in kind for kind in kinds):
+            refused.append(refusals.FRAGILE_INDEX)
+        return Prediction(model, refused)
+
+    return Step("", lambda _: world.table.call("compact"), predict)
 
 
 def optimize_indices(world: World) -> Step:
@@ -181,6 +184,9 @@ def _merge(world: World, shape: Shape, clause_calls: Sequence[Call], clauses: Cl
         outcome = merged(shape.applied_to(model), feed.rows, clauses)
         after, written = outcome.model, outcome.inserted + outcome.updated
         refused = [*shape.refusals, *refusals.of_writing(after, written, world.file_version)]
+        if outcome.deleted and mode != "REWRITE_ROWS":
+            # A rewritten column also holds the rows that the same merge deletes.
+            refused += refusals.of_rewriting(shape.applied_to(model), world.file_version)
         if clauses.update:
             assigned = [column.name for column in shape.columns if not column.key]
             refused += refusals.of_updating(after, assigned, mode)

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+
 from harness.java import JavaError
 from harness.model.columns import BLOBS, LISTS, STRUCTS, Column, Kind
 from harness.model.rows import Model, Row
@@ -24,13 +26,16 @@ class Refusal:
         return error.kind in self.kinds and bool(re.search(self.pattern, message, re.IGNORECASE))
 
 
-FULL_DICTIONARY = Refusal("a dictionary's values outgrow its index type", "dictionary")
+_UNSTORABLE = "Lance cannot store these rows|Packed struct encoder"
+
+FULL_DICTIONARY = Refusal("a dictionary's values outgrow its index type", "different values")
 NOT_NULL = Refusal("NULL in a NOT NULL column", "NOT NULL", ("InvalidInputException",), True)
 NULL_STRUCT = Refusal("a NULL struct, which 2.0 files cannot store", "struct")
-NULL_IN_PACKED = Refusal("NULL in a packed struct, which Lance cannot store", "packed|Nullable")
+NULL_IN_PACKED = Refusal("NULL in a packed struct, which Lance cannot store", _UNSTORABLE)
 PACKED_CHILD = Refusal("a child added to a packed struct", "packed", required=True)
 OLD_BLOB = Refusal("a blob that cannot be carried over", "blob", ("UnsupportedTableException",))
-NEW_TYPE = Refusal("a new column that the file version cannot store", "blob|map")
+NEW_TYPE = Refusal("a new column that the file version cannot store", f"blob|map|{_UNSTORABLE}")
+FRAGILE_INDEX = Refusal("an index that a deferred remap would break", "defer_index_remap.*drop")
 
 
 def of_rewriting(model: Model, version: str) -> list[Refusal]:
@@ -59,7 +64,10 @@ def of_writing(after: Model, written: Sequence[Row], version: str) -> list[Refus
 
 
 def of_adding(column: Column, version: str) -> list[Refusal]:
-    return [] if all(storable(part.kind, version) for part in column.walk()) else [NEW_TYPE]
+    fits = all(storable(part.kind, version) for part in column.walk())
+    if column.kind is Kind.PACKED and version != "2.2":
+        fits &= all(child.type != pa.string() for child in column.children)
+    return [] if fits else [NEW_TYPE]
 
 
 def of_updating(model: Model, assigned: Sequence[str], mode: str) -> list[Refusal]:

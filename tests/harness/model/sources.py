@@ -92,6 +92,8 @@ def feed(world: World, shape: Shape, keys: Callable[[int], list[int]]) -> Feed:
     kind = random.choice(_KINDS)
     if kind == "PARQUET" and not all(map(_fits_parquet, shape.columns)):
         kind = "ARROW_FILES"
+    if kind == "PARQUET" and shape.evolved and any(map(_has_seconds, shape.columns)):
+        kind = "ARROW_FILES"
     size = world.size()
     count = 1 if size == 1 else random.randint(1, 4)
     numbers = keys(count * size)
@@ -122,6 +124,11 @@ def _fits_parquet(column: Column) -> bool:
         part.kind in STRUCTS and not all(child.nullable for child in part.children)
         for part in column.walk()
     )
+
+
+def _has_seconds(column: Column) -> bool:
+    """Parquet has no such unit, so a column added from it would get another type."""
+    return any(getattr(part.type, "unit", None) == "s" for part in column.walk())
 
 
 def _write(kind: str, tables: Sequence[pa.Table], batch_rows: int, folder: Path) -> list[Path]:

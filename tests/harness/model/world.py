@@ -33,6 +33,10 @@ class World:
     def indexed(self) -> set[tuple[str, ...]]:
         return {index.path for index in self.indices.values()}
 
+    @property
+    def has_deferred_remaps(self) -> bool:
+        return any(index["name"] == "__lance_frag_reuse" for index in self.dataset().list_indices())
+
     def dataset(self) -> lance.LanceDataset:
         return lance.dataset(self.table.uri)
 

@@ -10,7 +10,7 @@ use lance_core::is_system_column;
 use lance_file::version::ConcreteFileVersion;
 
 use super::names::{bind, suggestion};
-use super::storable::check_storable;
+use super::storable::{check_column_name, check_storable};
 use super::types::{children, list_item, unpacked, working_field};
 use crate::error::{Result, bail};
 use crate::options::Extras;
@@ -104,6 +104,9 @@ impl Evolution<'_> {
             } else if stored.iter().any(|other| other.name == *field.name()) {
                 bail!(InvalidInput, "the source has two columns named '{name}'");
             } else {
+                if path.is_empty() {
+                    check_column_name(&name)?;
+                }
                 stored.push(self.new_field(field)?);
             }
         }

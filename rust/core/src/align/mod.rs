@@ -19,8 +19,8 @@ pub(crate) use self::conform::{Conversion, visible_child};
 pub(crate) use self::lists::Lists;
 pub(crate) use self::scalar::{ANY_ZONE, Strictness, canonical};
 pub(crate) use self::storable::{
-    check_storable, dictionary_capacity, has_boolean_in_struct, has_list_in_struct, has_not_null,
-    has_packed_struct, has_small_dictionary, is_unusual,
+    check_column_name, check_storable, dictionary_capacity, has_boolean_in_struct,
+    has_list_in_struct, has_not_null, has_packed_struct, has_small_dictionary, is_unusual,
 };
 pub(crate) use self::stored::{to_stored, to_stored_with};
 pub(crate) use self::types::{check_depth, children, is_json, list_item, type_name, working_field};

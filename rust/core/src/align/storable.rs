@@ -14,6 +14,17 @@ fn any_field(field: &Field, test: &impl Fn(&Field) -> bool) -> bool {
             .any(|child| any_field(child, test))
 }
 
+/// Refuses a name with which Lance would write a new column, and then fail to scan the table.
+pub(crate) fn check_column_name(name: &str) -> Result<()> {
+    if name.is_empty() || name.contains('`') {
+        bail!(
+            InvalidInput,
+            "Lance cannot read a column named '{name}'; give it a name that is not empty and has no backtick"
+        );
+    }
+    Ok(())
+}
+
 /// Refuses, by name, a new column of a type that Lance has no form for.
 pub(crate) fn check_storable(field: &Field) -> Result<()> {
     let is_vector_of_text = |field: &Field| {

@@ -46,8 +46,9 @@ fn store(
     encoder: &mut Encoder<'_>,
 ) -> Result<ArrayRef> {
     if !field.is_nullable()
-        && let Some(nulls) = array.logical_nulls().filter(|nulls| nulls.null_count() > 0)
-        && !parent.is_some_and(|parent| parent.contains(&nulls))
+        && array
+            .logical_nulls()
+            .is_some_and(|nulls| !are_hidden(&nulls, parent))
     {
         bail!(
             InvalidInput,
@@ -67,9 +68,9 @@ fn store(
                 .map(|(child, own)| {
                     let path = format!("{path}.{}", own.name());
                     let child = store(child, own, &path, present.as_ref(), encoder)?;
-                    match &present {
-                        Some(present) if field.is_packed_struct() => unmasked(child, present),
-                        _ => Ok(child),
+                    match field.is_packed_struct() {
+                        true => unmasked(child, present.as_ref()),
+                        false => Ok(child),
                     }
                 });
             let columns = columns.collect::<Result<_>>()?;
@@ -102,13 +103,18 @@ fn store(
     }
 }
 
-/// Drops the NULLs of a packed struct's child if they all lie under NULL structs. Lance reads such a
-/// child with them, and writes it only without.
-fn unmasked(child: ArrayRef, present: &NullBuffer) -> Result<ArrayRef> {
+/// Whether all `nulls`, if there are any, lie under NULL structs.
+fn are_hidden(nulls: &NullBuffer, parent: Option<&NullBuffer>) -> bool {
+    nulls.null_count() == 0 || parent.is_some_and(|parent| parent.contains(nulls))
+}
+
+/// Drops the validity of a packed struct's child if it says nothing. Lance reads such a child with
+/// one, and writes it only without.
+fn unmasked(child: ArrayRef, present: Option<&NullBuffer>) -> Result<ArrayRef> {
     match child.nulls() {
-        Some(nulls) if present.contains(nulls) && !child.data_type().is_nested() => Ok(make_array(
-            child.to_data().into_builder().nulls(None).build()?,
-        )),
+        Some(nulls) if are_hidden(nulls, present) && !child.data_type().is_nested() => Ok(
+            make_array(child.to_data().into_builder().nulls(None).build()?),
+        ),
         _ => Ok(child),
     }
 }

@@ -77,6 +77,7 @@ pub(super) async fn optimize(dataset: &mut Dataset) -> Result<()> {
 async fn optimize_with(dataset: &mut Dataset, options: &OptimizeOptions) -> Result<()> {
     let failure = match dataset.optimize_indices(options).await {
         Err(failure @ lance::Error::InvalidInput { .. }) => failure,
+        Err(lance::Error::Unprocessable { .. }) => return optimize_singly(dataset, options).await,
         outcome => return Ok(outcome?),
     };
     // When Lance has to build an index on a struct's child again, it looks for a column of that name.
@@ -91,6 +92,25 @@ async fn optimize_with(dataset: &mut Dataset, options: &OptimizeOptions) -> Resu
         return Err(failure.into());
     }
     Ok(dataset.optimize_indices(options).await?)
+}
+
+/// A vector index that has lost all its rows is trained anew, and may find too few vectors for that.
+/// It is left as it is, so that the others are not held up.
+async fn optimize_singly(dataset: &mut Dataset, options: &OptimizeOptions) -> Result<()> {
+    for index in by_name(dataset).await? {
+        let wanted = options.index_names.as_ref();
+        if wanted.is_some_and(|names| !names.contains(&index.name)) {
+            continue;
+        }
+        let alone = options.clone().index_names(vec![index.name.clone()]);
+        match dataset.optimize_indices(&alone).await {
+            Err(lance::Error::Unprocessable { message, .. }) => {
+                log::warn!("the index {} is left as it is: {message}", index.name);
+            }
+            outcome => outcome?,
+        }
+    }
+    Ok(())
 }
 
 /// A full-text index of Lance 0.27 or earlier makes a compaction panic, or loses its rows in it.

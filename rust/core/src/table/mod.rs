@@ -26,7 +26,7 @@ pub use self::location::TableOptions;
 use self::location::{Location, check_uri, escaped};
 pub(crate) use self::read::{TableReader, deletions_of, fragment_bytes};
 pub(crate) use self::scan::select_columns;
-use crate::align::{check_depth, check_storable, working_field};
+use crate::align::{check_column_name, check_depth, check_storable, working_field};
 use crate::call::lock;
 use crate::commit::{Publisher, marker};
 use crate::error::{Error, ErrorKind, Result, bail};
@@ -72,10 +72,10 @@ impl Table {
         if schema.fields().is_empty() {
             bail!(InvalidInput, "a table needs at least one column");
         }
-        schema
-            .fields()
-            .iter()
-            .try_for_each(|field| check_storable(&working_field(field)))?;
+        for field in schema.fields() {
+            check_column_name(field.name())?;
+            check_storable(&working_field(field))?;
+        }
         let location = Location::new(uri, options).await?;
         let publisher = Publisher {
             version: Some(1),

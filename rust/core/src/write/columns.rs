@@ -1,5 +1,6 @@
 //! Rewrites some columns of a fragment into a new file, and leaves its rows where they are.
 
+use std::future::ready;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,9 +10,11 @@ use lance_table::format::{DataFile, Fragment};
 use roaring::RoaringBitmap;
 
 use super::data::write_data;
-use super::deleted_rows::storable;
+use super::deleted_rows::mended;
 use crate::align::Layout;
-use crate::batch::{BATCH_ROWS, BatchStream, Cursor, capped, u64_values, unnamed};
+use crate::batch::{
+    BATCH_ROWS, BatchStream, Cursor, capped, gather, stream_of, u64_values, unnamed,
+};
 use crate::call::Call;
 use crate::error::{Result, bail, error};
 use crate::table::{TableReader, address};
@@ -111,14 +114,19 @@ pub(crate) async fn rewrite_columns(
                 reader.batch_rows(&columns),
             )
             .await?;
-        let updated = address(id, offsets.min().unwrap_or(0));
-        let old = storable(old, Arc::clone(&reader), updated, columns.clone());
-        patch(
-            old,
-            Cursor::new(updates),
-            address(id, 0),
-            call.settings.memory.batch(),
-        )
+        let mut updates = updates.try_filter(|batch| ready(batch.num_rows() > 0));
+        let first = updates.try_next().await?;
+        let first = first.ok_or_else(|| error!(Internal, "a rewrite without updates"))?;
+        let stand_in = gather(&[values(&first)?], &[(0, 0)])?;
+        let updates = Cursor::new(stream_of(vec![first]).chain(updates).boxed());
+        let patched = patch(old, updates, address(id, 0), call.settings.memory.batch());
+        mended(
+            patched,
+            layout,
+            &columns,
+            reader.deletions(id).await?,
+            stand_in,
+        )?
     };
     let written = write_data(&call, layout, &columns, patched, None, sync).await?;
     let file = only_file(&written, fragment.metadata())?;

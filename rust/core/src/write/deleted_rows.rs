@@ -1,53 +1,57 @@
-//! A rewritten column needs a value for each deleted row too. Its old one may be NULL where the
-//! table has since been made NOT NULL.
+//! A rewritten column needs a value for each deleted row too. Its old one may be a NULL that cannot
+//! be written: the table has since been made NOT NULL, or the fragment is older than the column.
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{Array, ArrayData, RecordBatch};
+use arrow::datatypes::{DataType, SchemaRef};
 use futures::{StreamExt, TryStreamExt};
+use lance_core::utils::deletion::DeletionVector;
+use lance_file::version::ConcreteFileVersion;
 
-use crate::align::{has_not_null, to_stored};
+use crate::align::{Layout, has_not_null, to_stored};
 use crate::batch::{BatchStream, gather};
 use crate::error::Result;
-use crate::table::{TableReader, fragment_of};
 
-/// Passes on `old`, all rows of a fragment's `columns`. In a batch that breaks NOT NULL, the deleted
-/// rows take the values of the row at the address `live`, which is in the same fragment.
-pub(super) fn storable(
-    old: BatchStream,
-    reader: Arc<TableReader>,
-    live: u64,
-    columns: Vec<usize>,
-) -> BatchStream {
-    let stored = &reader.layout.stored;
-    if !columns.iter().any(|&at| has_not_null(stored.field(at))) {
-        return old;
-    }
+/// Passes on `rows`, which are all of a fragment's. In a batch with such a NULL, the deleted rows
+/// take the values of `stand_in`, a single row that is written anyway.
+pub(super) fn mended(
+    rows: BatchStream,
+    layout: &Layout,
+    columns: &[usize],
+    deleted: Arc<DeletionVector>,
+    stand_in: RecordBatch,
+) -> Result<BatchStream> {
+    let stored = Arc::new(layout.stored.project(columns)?);
+    let format = &layout.dataset.manifest.data_storage_format;
+    let has_null_structs = format.lance_file_format() != ConcreteFileVersion::V2_0;
     let mut next = 0;
-    let batches = old.and_then(move |batch| {
-        let (reader, columns, first) = (Arc::clone(&reader), columns.clone(), next);
-        next += batch.num_rows() as u32;
-        async move { mend(batch, first, &reader, live, &columns).await }
+    let batches = rows.and_then(move |batch| {
+        let offsets = next..next + batch.num_rows() as u32;
+        next = offsets.end;
+        let mended = if deleted.is_empty() || is_writable(&batch, &stored, has_null_structs) {
+            Ok(batch)
+        } else {
+            let pick = |(row, offset)| match deleted.contains(offset) {
+                true => (1, 0),
+                false => (0, row),
+            };
+            let picks: Vec<_> = offsets.enumerate().map(pick).collect();
+            gather(&[batch, stand_in.clone()], &picks)
+        };
+        std::future::ready(mended)
     });
-    batches.boxed()
+    Ok(batches.boxed())
 }
 
-async fn mend(
-    batch: RecordBatch,
-    first: u32,
-    reader: &Arc<TableReader>,
-    live: u64,
-    columns: &[usize],
-) -> Result<RecordBatch> {
-    let deleted = reader.deletions(fragment_of(live)).await?;
-    let stored = Arc::new(reader.layout.stored.project(columns)?);
-    if deleted.is_empty() || to_stored(batch.columns(), &stored).is_ok() {
-        return Ok(batch);
-    }
-    let pick = |row: usize| match deleted.contains(first + row as u32) {
-        true => (1, 0),
-        false => (0, row),
-    };
-    let picks: Vec<_> = (0..batch.num_rows()).map(pick).collect();
-    gather(&[batch, reader.fetch(&[live], columns).await?], &picks)
+fn is_writable(batch: &RecordBatch, stored: &SchemaRef, has_null_structs: bool) -> bool {
+    let mut columns = batch.columns().iter();
+    (has_null_structs || !columns.any(|column| has_null_struct(&column.to_data())))
+        && (!stored.fields().iter().any(|field| has_not_null(field))
+            || to_stored(batch.columns(), stored).is_ok())
+}
+
+fn has_null_struct(data: &ArrayData) -> bool {
+    matches!(data.data_type(), DataType::Struct(_))
+        && (data.null_count() > 0 || data.child_data().iter().any(has_null_struct))
 }
