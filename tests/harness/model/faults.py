@@ -74,6 +74,12 @@ _FAULTS = (
         "missing 0 .*unexpected [1-9]",
         lambda world: world.dataset().has_stable_row_ids,
     ),
+    Fault(
+        "leaves a dictionary's NULLs out of a zone map of 2.0 files",
+        "create_index|optimize_indices",
+        "^ZONEMAP on .* IS NULL: missing",
+        lambda world: world.file_version == "2.0" and _has(Kind.DICTIONARY)(world),
+    ),
     Fault("looks keys up in an FM index", "merge", "Fm only supports TextQuery"),
     Fault("loses an FM index in a deferred remap", "compact", "^FM on", _has_deferred_remaps),
     Fault("breaks HNSW in a deferred remap", "compact", "HNSW graph has", _has_deferred_remaps),

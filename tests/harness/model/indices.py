@@ -73,7 +73,8 @@ class Index:
             pivot = samples(random, model, path, column, 3)[0]
             yield comparison(path, column, "<", pivot)
             yield comparison(path, column, ">=", pivot)
-            yield random.choice((is_null(path), comparison(path, column, "=", pivot)))
+            yield comparison(path, column, "=", pivot)
+            yield is_null(path)
         elif self.kind == "BLOOMFILTER":
             yield among(path, column, samples(random, model, path, column, 12))
             yield is_null(path)
