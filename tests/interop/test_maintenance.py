@@ -175,3 +175,16 @@ def test_a_vector_index_without_vectors_does_not_hold_up_the_others(java, uri):
     table.call("optimizeIndices")
 
     assert validated(uri).stats.index_stats("key")["num_indexed_rows"] == 2
+
+
+def test_an_index_that_pylance_has_broken_is_not_relied_on(java, uri):
+    dataset = lance.write_dataset(rows(range(80_000), 0), uri, max_rows_per_file=20_000)
+    dataset.create_scalar_index("id", "BTREE")
+    dataset.optimize.compact_files(defer_index_remap=True)
+    dataset.delete("id >= 60000")
+    dataset.optimize.compact_files()
+    assert lance.dataset(uri).to_table(filter="id = 5").num_rows == 0
+    table = java.table(uri)
+
+    assert table.merge(rows([5], 1))["numUpdatedRows"] == 1
+    assert table.scan({"filter": "id = 6"}) == rows([6], 0)

@@ -14,6 +14,8 @@ from harness.model.rows import Model
 from harness.model.seeds import outcomes
 from harness.model.values import draw
 
+ONCE_FAILED = (58, 163, 183, 275, 1007)
+
 KEY = Column("id", Kind.SCALAR, pa.int64(), key=True)
 TEXT = Column("text", Kind.SCALAR, pa.string(), spread=2)
 AXES = tuple(Column(axis, Kind.SCALAR, pa.float64(), nullable=False) for axis in "xy")
@@ -28,7 +30,7 @@ INDICES = {index.kind: index for index in possible_indices(Model(COLUMNS))}
 
 
 def test_the_table_follows_the_model():
-    failed = [str(outcome) for outcome in outcomes(range(40)) if outcome.failure]
+    failed = [str(outcome) for outcome in outcomes([*range(40), *ONCE_FAILED]) if outcome.failure]
 
     assert not failed, "\n".join(failed)
 

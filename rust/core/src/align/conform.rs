@@ -186,9 +186,21 @@ impl Conversion {
     }
 
     fn refusal(&self, array: &ArrayRef, row: usize) -> Error {
+        let hint = match (array.data_type(), self.to.data_type()) {
+            (_, DataType::Null) => "; evolveSchema gives such a column a type",
+            (DataType::Timestamp(_, from), DataType::Timestamp(_, to))
+                if from.is_some() != to.is_some() =>
+            {
+                "; only one of the two has a time zone"
+            }
+            _ if matches!(self.step, Step::Impossible) => {
+                "; no value of that type fits without a CAST"
+            }
+            _ => "",
+        };
         error!(
             InvalidInput,
-            "column '{}' is {}, and cannot hold the {} value {} unchanged",
+            "column '{}' is {}, and cannot hold the {} value {} unchanged{hint}",
             self.path,
             type_name(&self.to),
             self.from,

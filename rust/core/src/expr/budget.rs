@@ -27,7 +27,7 @@ pub(super) struct Budget {
 pub(super) fn over_budget() -> Error {
     error!(
         ResourceLimit,
-        "its values need more than a quarter of the memory limit; make them smaller, or give a merge a higher memoryLimit"
+        "its values need more than a quarter of the memory limit; make them smaller or, in a merge, raise memoryLimit"
     )
 }
 

@@ -20,7 +20,7 @@ pub(super) fn locate(given: &Schema, wanted: &Schema) -> Result<Vec<usize>> {
         if !same_shape(found.data_type(), field.data_type()) {
             bail!(
                 InvalidInput,
-                "the source's parts have different schemas: column '{}' is {} in one and {} in another",
+                "the source's parts have different schemas: column '{}' is {} in one and {} in another; write them with the same types",
                 field.name(),
                 field.data_type(),
                 found.data_type()

@@ -24,12 +24,9 @@ use crate::options::WriteOptions;
 use crate::write::{read_back, replace_columns};
 
 /// The table's own `lance.compaction.*` settings, as far as they are safe.
-pub(super) async fn options(
-    dataset: &Dataset,
-    has_deferred_remaps: bool,
-) -> Result<CompactionOptions> {
+pub(super) async fn options(dataset: &Dataset) -> Result<CompactionOptions> {
     let mut options = CompactionOptions::from_dataset_config(dataset.config())?;
-    if has_deferred_remaps {
+    if indices::has_deferred_remaps(dataset).await? {
         // An index that is remapped now loses the rows whose earlier moves it has not seen yet.
         options.defer_index_remap = true;
     } else if options.defer_index_remap {

@@ -17,6 +17,7 @@ use lance_table::io::deletion::deletion_file_path;
 use lance_table::system_index::is_system_index;
 use object_store::path::Path;
 
+use super::read::allow_nulls;
 use crate::error::{Error, ErrorKind, Result, catching};
 use crate::exec::to_datafusion;
 
@@ -127,7 +128,8 @@ async fn read_file(
     file: &DataFile,
     whole: bool,
 ) -> Result<()> {
-    let schema = file.schema(dataset.schema());
+    let mut schema = file.schema(dataset.schema());
+    schema.fields.iter_mut().for_each(allow_nulls);
     if schema.fields.is_empty() {
         return Ok(());
     }

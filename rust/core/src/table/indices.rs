@@ -6,10 +6,20 @@ use lance_index::IndexType;
 use lance_index::metrics::NoOpMetricsCollector;
 use lance_index::optimize::OptimizeOptions;
 use lance_table::format::IndexMetadata;
+use lance_table::system_index::frag_reuse::FRAG_REUSE_INDEX_NAME;
 use lance_table::system_index::is_system_index;
 
 use super::unreadable_index;
 use crate::error::Result;
+
+/// Whether a compaction has left the indices to be remapped later. If a plain compaction by Lance
+/// follows, they lose rows and show no sign of it, so no lookup relies on them.
+pub(crate) async fn has_deferred_remaps(dataset: &Dataset) -> Result<bool> {
+    let indices = dataset.load_indices().await?;
+    Ok(indices
+        .iter()
+        .any(|index| index.name == FRAG_REUSE_INDEX_NAME))
+}
 
 /// The segments of the indices that users made.
 async fn of_users(dataset: &Dataset) -> Result<Vec<IndexMetadata>> {

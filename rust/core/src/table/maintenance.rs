@@ -66,9 +66,8 @@ impl Table {
 
     async fn attempt(&self, work: Work, base: &Dataset) -> Result<()> {
         let old = base.load_indices().await?;
-        let has_deferred_remaps = old.iter().any(|index| index.name == FRAG_REUSE_INDEX_NAME);
         let options = match work {
-            Work::Compact => Some(compaction::options(base, has_deferred_remaps).await?),
+            Work::Compact => Some(compaction::options(base).await?),
             Work::OptimizeIndices => None,
         };
         let remaps = options.as_ref().is_some_and(|own| !own.defer_index_remap);

@@ -22,6 +22,7 @@ use object_store::path::Path;
 
 pub(crate) use self::addresses::{Addresses, address, fragment_of};
 pub(crate) use self::damage::{blame_file, scan_blaming, unreadable_index};
+pub(crate) use self::indices::has_deferred_remaps;
 pub use self::location::TableOptions;
 use self::location::{Location, check_uri, escaped};
 pub(crate) use self::read::{TableReader, deletions_of, fragment_bytes};

@@ -51,7 +51,7 @@ pub(crate) async fn deletions_of(fragment: &FileFragment) -> Result<Arc<Deletion
 }
 
 /// A deleted row may have NULL in a field that has since been made NOT NULL.
-fn allow_nulls(field: &mut lance::datatypes::Field) {
+pub(super) fn allow_nulls(field: &mut lance::datatypes::Field) {
     field.nullable = true;
     // Arrow itself demands that a map's entries and keys are not nullable.
     let is_map = matches!(field.data_type(), DataType::Map(..));

@@ -8,7 +8,7 @@ use lance::Dataset;
 use lance::dataset::scanner::Scanner;
 use tokio_util::sync::CancellationToken;
 
-use super::{Table, scan_blaming};
+use super::{Table, has_deferred_remaps, scan_blaming};
 use crate::align::{Layout, names};
 use crate::error::{Error, Result, error};
 use crate::expr::{self, Filter, Planner};
@@ -55,7 +55,9 @@ impl Table {
         let filter = planned
             .await
             .map_err(|error| error.during("cannot use the filter"))?;
-        scanner.filter_expr(filter.expr.clone());
+        scanner
+            .filter_expr(filter.expr.clone())
+            .use_scalar_index(!has_deferred_remaps(&dataset).await?);
         Ok(filter.watch(scan_blaming(dataset, &scanner).await?))
     }
 }

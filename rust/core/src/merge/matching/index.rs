@@ -16,7 +16,7 @@ use crate::batch::u64_values;
 use crate::error::{Result, catching};
 use crate::merge::keys::FIRST_KEY;
 use crate::merge::plan::Plan;
-use crate::table::{Addresses, blame_file, unreadable_index};
+use crate::table::{Addresses, blame_file, has_deferred_remaps, unreadable_index};
 
 /// One lookup in an index costs about as much as scanning this many keys.
 const ROWS_PER_LOOKUP: u64 = 16 * 1024;
@@ -36,6 +36,9 @@ impl KeyIndex {
     pub(super) async fn choose(plan: &Plan, layout: &Layout, lookups: u64) -> Result<Option<Self>> {
         let (dataset, forced) = (&layout.dataset, plan.spec.tuning().index);
         if plan.spec.use_index == Some(false) || forced == Some(false) {
+            return Ok(None);
+        }
+        if has_deferred_remaps(dataset).await? {
             return Ok(None);
         }
         let indices = dataset.load_indices().await?;
