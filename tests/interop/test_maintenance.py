@@ -188,3 +188,15 @@ def test_an_index_that_pylance_has_broken_is_not_relied_on(java, uri):
 
     assert table.merge(rows([5], 1))["numUpdatedRows"] == 1
     assert table.scan({"filter": "id = 6"}) == rows([6], 0)
+
+
+@pytest.mark.parametrize("kind", ["ZONEMAP", "BLOOMFILTER", "BTREE", "BITMAP"])
+def test_an_index_forgets_the_nulls_of_a_rewritten_column(java, uri, kind):
+    base = pa.table({"id": range(4), "v": [None, 1, None, 3]})
+    lance.write_dataset(base, uri, max_rows_per_file=2).create_scalar_index("v", kind)
+    table = java.table(uri)
+    table.merge(rows([2], 2), [*UPSERT, {"writeMode": "REWRITE_COLUMNS"}])
+
+    table.call("optimizeIndices")
+
+    assert validated(uri).to_table(filter="v IS NULL")["id"].to_pylist() == [0]

@@ -80,6 +80,11 @@ _FAULTS = (
         "^ZONEMAP on .* IS NULL: missing",
         lambda world: world.file_version == "2.0" and _has(Kind.DICTIONARY)(world),
     ),
+    Fault(
+        "keeps the old NULLs of a rewritten column in its zones",
+        "optimize_indices",
+        "^(ZONEMAP|BLOOMFILTER) on .* IS NULL: missing 0 ",
+    ),
     Fault("looks keys up in an FM index", "merge", "Fm only supports TextQuery"),
     Fault("loses an FM index in a deferred remap", "compact", "^FM on", _has_deferred_remaps),
     Fault("breaks HNSW in a deferred remap", "compact", "HNSW graph has", _has_deferred_remaps),

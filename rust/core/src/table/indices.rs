@@ -1,10 +1,13 @@
 //! Keeps indices up to date, and builds anew those that Lance fails to maintain.
 
+use std::sync::Arc;
+
 use lance::Dataset;
+use lance::Error::{InvalidInput, NotFound, Unprocessable};
 use lance::index::{DatasetIndexExt, DatasetIndexInternalExt};
-use lance_index::IndexType;
 use lance_index::metrics::NoOpMetricsCollector;
 use lance_index::optimize::OptimizeOptions;
+use lance_index::{Index, IndexType};
 use lance_table::format::IndexMetadata;
 use lance_table::system_index::frag_reuse::FRAG_REUSE_INDEX_NAME;
 use lance_table::system_index::is_system_index;
@@ -28,17 +31,22 @@ async fn of_users(dataset: &Dataset) -> Result<Vec<IndexMetadata>> {
     Ok(indices)
 }
 
-async fn kind_of(dataset: &Dataset, index: &IndexMetadata) -> Result<IndexType> {
+async fn open(dataset: &Dataset, index: &IndexMetadata) -> Result<Arc<dyn Index>> {
     let column = dataset.schema().field_path(index.fields[0])?;
     let opened = dataset.open_generic_index(&column, &index.uuid, &NoOpMetricsCollector);
-    Ok(opened.await?.index_type())
+    opened
+        .await
+        .map_err(|cause| unreadable_index(dataset, index, cause.into()))
+}
+
+async fn kind_of(dataset: &Dataset, index: &IndexMetadata) -> Result<IndexType> {
+    Ok(open(dataset, index).await?.index_type())
 }
 
 /// Lance's compaction leaves behind an index that it cannot open, with no more than a warning.
 pub(super) async fn check_readable(dataset: &Dataset) -> Result<()> {
     for index in of_users(dataset).await? {
-        let opened = kind_of(dataset, &index).await;
-        opened.map_err(|failure| unreadable_index(dataset, &index, failure))?;
+        open(dataset, &index).await?;
     }
     Ok(())
 }
@@ -66,59 +74,88 @@ pub(super) async fn needing_remap(dataset: &Dataset) -> Result<Vec<(IndexMetadat
 }
 
 pub(super) async fn optimize(dataset: &mut Dataset) -> Result<()> {
+    for index in with_outdated_zones(dataset).await? {
+        rebuild(dataset, &index).await?;
+    }
     let (mut usual, mut quoted) = (Vec::new(), Vec::new());
     for index in by_name(dataset).await? {
         if dataset.schema().field_path(index.fields[0])?.contains('`')
             && kind_of(dataset, &index).await?.is_vector()
         {
-            quoted.push(index.name);
+            quoted.push(index);
         } else {
-            usual.push(index.name);
+            usual.push(index);
         }
-    }
-    if quoted.is_empty() {
-        return optimize_with(dataset, &OptimizeOptions::default()).await;
     }
     // Lance fails to split or join the partitions of a vector column whose name it has to quote.
-    optimize_with(dataset, &OptimizeOptions::append().index_names(quoted)).await?;
-    optimize_with(dataset, &OptimizeOptions::default().index_names(usual)).await
-}
-
-async fn optimize_with(dataset: &mut Dataset, options: &OptimizeOptions) -> Result<()> {
-    let failure = match dataset.optimize_indices(options).await {
-        Err(failure @ lance::Error::InvalidInput { .. }) => failure,
-        Err(lance::Error::Unprocessable { .. }) => return optimize_singly(dataset, options).await,
+    for index in &quoted {
+        optimize_alone(dataset, index, OptimizeOptions::append()).await?;
+    }
+    let names = usual.iter().map(|index| index.name.clone()).collect();
+    match dataset
+        .optimize_indices(&OptimizeOptions::default().index_names(names))
+        .await
+    {
+        Err(InvalidInput { .. } | NotFound { .. } | Unprocessable { .. }) => {}
         outcome => return Ok(outcome?),
-    };
-    // When Lance has to build an index on a struct's child again, it looks for a column of that name.
-    let mut rebuilt = false;
-    for index in by_name(dataset).await? {
-        let mut columns = dataset.schema().fields.iter();
-        if columns.all(|column| column.id != index.fields[0]) {
-            rebuilt |= rebuild(dataset, &index).await?;
-        }
     }
-    if !rebuilt {
-        return Err(failure.into());
+    for index in &usual {
+        optimize_alone(dataset, index, OptimizeOptions::default()).await?;
     }
-    Ok(dataset.optimize_indices(options).await?)
+    Ok(())
 }
 
-/// A vector index that has lost all its rows is trained anew, and may find too few vectors for that.
-/// It is left as it is, so that the others are not held up.
-async fn optimize_singly(dataset: &mut Dataset, options: &OptimizeOptions) -> Result<()> {
-    for index in by_name(dataset).await? {
-        let wanted = options.index_names.as_ref();
-        if wanted.is_some_and(|names| !names.contains(&index.name)) {
-            continue;
-        }
-        let alone = options.clone().index_names(vec![index.name.clone()]);
-        match dataset.optimize_indices(&alone).await {
-            Err(lance::Error::Unprocessable { message, .. }) => {
-                log::warn!("the index {} is left as it is: {message}", index.name);
+/// The zone maps and Bloom filters that still have zones of a fragment whose column has since been
+/// rewritten. Lance would cover that fragment again, and keep its old NULLs beside the new ones.
+async fn with_outdated_zones(dataset: &Dataset) -> Result<Vec<IndexMetadata>> {
+    let mut found: Vec<IndexMetadata> = Vec::new();
+    for index in of_users(dataset).await? {
+        let (opened, covered) = (open(dataset, &index).await?, &index.fragment_bitmap);
+        if matches!(
+            opened.index_type(),
+            IndexType::ZoneMap | IndexType::BloomFilter
+        ) && let Some(covered) = covered
+            && found.iter().all(|other| other.name != index.name)
+        {
+            let outdated = opened.calculate_included_frags().await? - covered;
+            if dataset
+                .fragments()
+                .iter()
+                .any(|live| outdated.contains(live.id as u32))
+            {
+                found.push(index);
             }
-            outcome => outcome?,
         }
+    }
+    Ok(found)
+}
+
+/// Works around the faults with which one index would hold up the others.
+async fn optimize_alone(
+    dataset: &mut Dataset,
+    index: &IndexMetadata,
+    options: OptimizeOptions,
+) -> Result<()> {
+    let alone = |options: OptimizeOptions| options.index_names(vec![index.name.clone()]);
+    let is_child = dataset
+        .schema()
+        .fields
+        .iter()
+        .all(|column| column.id != index.fields[0]);
+    match dataset.optimize_indices(&alone(options)).await {
+        // When Lance has to build an index on a struct's child again, it looks for a column of that name.
+        Err(InvalidInput { .. }) if is_child && rebuild(dataset, index).await? => {}
+        // When it joins small partitions of vectors, it misses the temp file of one without new rows.
+        Err(NotFound { .. }) => {
+            dataset
+                .optimize_indices(&alone(OptimizeOptions::append()))
+                .await?
+        }
+        // A vector index that has lost all its rows is trained anew, and may find too few for that.
+        Err(Unprocessable { message, .. }) => {
+            log::warn!("the index {} is left as it is: {message}", index.name);
+        }
+        outcome => outcome?,
     }
     Ok(())
 }
