@@ -200,3 +200,14 @@ def test_an_index_forgets_the_nulls_of_a_rewritten_column(java, uri, kind):
     table.call("optimizeIndices")
 
     assert validated(uri).to_table(filter="v IS NULL")["id"].to_pylist() == [0]
+
+
+def test_a_vector_index_that_is_not_trained_yet_does_not_stop_the_upkeep(java, uri):
+    dataset = lance.write_dataset(vectors(range(20)), uri, max_rows_per_file=10)
+    dataset.create_index("vector", "IVF_FLAT", "near", num_partitions=1, train=False)
+    table = java.table(uri)
+
+    table.call("compact")
+    table.call("optimizeIndices")
+
+    assert validated(uri).stats.index_stats("near")["num_indexed_rows"] == 20

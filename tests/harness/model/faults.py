@@ -46,7 +46,7 @@ _FAULTS = (
     Fault(
         "cannot read one child of a packed struct with text",
         "",
-        "corrupt file variable width data block",
+        "corrupt file variable width data block|Expected 2 buffers in array of type Utf8",
         _has(Kind.PACKED),
     ),
     Fault(
@@ -62,17 +62,16 @@ _FAULTS = (
     Fault(
         "loses a child's index",
         "optimize_indices",
-        "No column with name|Column has type|FM-Index does not support",
+        "No column with name|Column has type|FM-Index does not support|on a non-nested field",
         _has_nested_index,
     ),
     Fault("misses an empty vector partition", "optimize_indices", r"Not found: .*ivf_\d+\.lance"),
     Fault("finds no vectors to train on", "optimize_indices", "KMeans cannot train"),
     Fault("loses an oddly named vector column", "optimize_indices", "not found in batch"),
     Fault(
-        "keeps the old values of stable row ids when it adds an index segment",
+        "keeps the old values of updated rows when it adds an index segment",
         "optimize_indices .*num_indices_to_merge",
         "missing 0 .*unexpected [1-9]",
-        lambda world: world.dataset().has_stable_row_ids,
     ),
     Fault(
         "leaves a dictionary's NULLs out of a zone map of 2.0 files",

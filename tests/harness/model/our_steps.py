@@ -114,7 +114,11 @@ def compact(world: World) -> Step:
 
 
 def optimize_indices(world: World) -> Step:
-    return Step("", lambda _: world.table.call("optimizeIndices"))
+    def predict(model: Model) -> Prediction:
+        is_crowded = any(index.column.is_crowded for index in world.indices.values())
+        return Prediction(model, [refusals.FULL_DICTIONARY] * is_crowded)
+
+    return Step("", lambda _: world.table.call("optimizeIndices"), predict)
 
 
 def cleanup(world: World) -> Step:

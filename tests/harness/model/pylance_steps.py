@@ -9,7 +9,7 @@ import lance
 import pyarrow as pa
 
 from harness.model.arrow import to_field, to_table
-from harness.model.columns import Kind, paths, quoted
+from harness.model.columns import Kind, paths, quoted, value_at
 from harness.model.filters import is_null, literal, new_filter
 from harness.model.indices import possible_indices
 from harness.model.rows import Clauses, Model, edited, merged
@@ -173,6 +173,9 @@ def create_index(world: World) -> Step | None:
     if not choices:
         return None
     index = world.random.choice(choices)
+    if index.kind.endswith("SQ") and not any(value_at(r, index.path) for r in world.model.rows):
+        # Lance would take its scale from no vectors, and never find those that come later.
+        return None
     name = f"{index.kind} {world.dataset().version}"
     return Step(str(index), lambda: index.create(world.dataset(), name), world.model)
 

@@ -17,6 +17,7 @@ use lance_table::io::deletion::deletion_file_path;
 use lance_table::system_index::is_system_index;
 use object_store::path::Path;
 
+use super::indices::covers_rows;
 use super::read::allow_nulls;
 use crate::error::{Error, ErrorKind, Result, catching};
 use crate::exec::to_datafusion;
@@ -114,7 +115,11 @@ async fn read_everything(dataset: &Arc<Dataset>) -> Result<()> {
 }
 
 async fn open_index(dataset: &Dataset, index: &IndexMetadata) -> Result<()> {
-    if let Some(field) = index.fields.first().filter(|_| !is_system_index(index)) {
+    if let Some(field) = index
+        .fields
+        .first()
+        .filter(|_| !is_system_index(index) && covers_rows(index))
+    {
         let column = dataset.schema().field_path(*field)?;
         let opened = dataset.open_generic_index(&column, &index.uuid, &NoOpMetricsCollector);
         opened.await?.prewarm().await?;

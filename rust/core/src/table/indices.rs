@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lance::Dataset;
-use lance::Error::{InvalidInput, NotFound, Unprocessable};
+use lance::Error::{Arrow, InvalidInput, NotFound, Unprocessable};
 use lance::index::{DatasetIndexExt, DatasetIndexInternalExt};
 use lance_index::metrics::NoOpMetricsCollector;
 use lance_index::optimize::OptimizeOptions;
@@ -13,7 +13,8 @@ use lance_table::system_index::frag_reuse::FRAG_REUSE_INDEX_NAME;
 use lance_table::system_index::is_system_index;
 
 use super::unreadable_index;
-use crate::error::Result;
+use crate::align::has_small_dictionary;
+use crate::error::{Error, ErrorKind, Result};
 
 /// Whether a compaction has left the indices to be remapped later. If a plain compaction by Lance
 /// follows, they lose rows and show no sign of it, so no lookup relies on them.
@@ -31,6 +32,22 @@ async fn of_users(dataset: &Dataset) -> Result<Vec<IndexMetadata>> {
     Ok(indices)
 }
 
+/// One that covers none may have no files: a vector index waits for enough rows to train on.
+pub(super) fn covers_rows(index: &IndexMetadata) -> bool {
+    index
+        .fragment_bitmap
+        .as_ref()
+        .is_none_or(|fragments| !fragments.is_empty())
+}
+
+async fn covering_rows(dataset: &Dataset) -> Result<Vec<IndexMetadata>> {
+    Ok(of_users(dataset)
+        .await?
+        .into_iter()
+        .filter(covers_rows)
+        .collect())
+}
+
 async fn open(dataset: &Dataset, index: &IndexMetadata) -> Result<Arc<dyn Index>> {
     let column = dataset.schema().field_path(index.fields[0])?;
     let opened = dataset.open_generic_index(&column, &index.uuid, &NoOpMetricsCollector);
@@ -45,7 +62,7 @@ async fn kind_of(dataset: &Dataset, index: &IndexMetadata) -> Result<IndexType> 
 
 /// Lance's compaction leaves behind an index that it cannot open, with no more than a warning.
 pub(super) async fn check_readable(dataset: &Dataset) -> Result<()> {
-    for index in of_users(dataset).await? {
+    for index in covering_rows(dataset).await? {
         open(dataset, &index).await?;
     }
     Ok(())
@@ -64,7 +81,7 @@ async fn by_name(dataset: &Dataset) -> Result<Vec<IndexMetadata>> {
 pub(super) async fn needing_remap(dataset: &Dataset) -> Result<Vec<(IndexMetadata, IndexType)>> {
     use IndexType::{Fm, IvfHnswFlat, IvfHnswPq, IvfHnswSq};
     let mut found = Vec::new();
-    for index in of_users(dataset).await? {
+    for index in covering_rows(dataset).await? {
         let kind = kind_of(dataset, &index).await?;
         if matches!(kind, Fm | IvfHnswFlat | IvfHnswPq | IvfHnswSq) {
             found.push((index, kind));
@@ -80,7 +97,7 @@ pub(super) async fn optimize(dataset: &mut Dataset) -> Result<()> {
     let (mut usual, mut quoted) = (Vec::new(), Vec::new());
     for index in by_name(dataset).await? {
         if dataset.schema().field_path(index.fields[0])?.contains('`')
-            && kind_of(dataset, &index).await?.is_vector()
+            && (!covers_rows(&index) || kind_of(dataset, &index).await?.is_vector())
         {
             quoted.push(index);
         } else {
@@ -96,7 +113,7 @@ pub(super) async fn optimize(dataset: &mut Dataset) -> Result<()> {
         .optimize_indices(&OptimizeOptions::default().index_names(names))
         .await
     {
-        Err(InvalidInput { .. } | NotFound { .. } | Unprocessable { .. }) => {}
+        Err(Arrow { .. } | InvalidInput { .. } | NotFound { .. } | Unprocessable { .. }) => {}
         outcome => return Ok(outcome?),
     }
     for index in &usual {
@@ -109,7 +126,7 @@ pub(super) async fn optimize(dataset: &mut Dataset) -> Result<()> {
 /// rewritten. Lance would cover that fragment again, and keep its old NULLs beside the new ones.
 async fn with_outdated_zones(dataset: &Dataset) -> Result<Vec<IndexMetadata>> {
     let mut found: Vec<IndexMetadata> = Vec::new();
-    for index in of_users(dataset).await? {
+    for index in covering_rows(dataset).await? {
         let (opened, covered) = (open(dataset, &index).await?, &index.fragment_bitmap);
         if matches!(
             opened.index_type(),
@@ -142,6 +159,7 @@ async fn optimize_alone(
         .fields
         .iter()
         .all(|column| column.id != index.fields[0]);
+    let field = dataset.schema().field_by_id(index.fields[0]).cloned();
     match dataset.optimize_indices(&alone(options)).await {
         // When Lance has to build an index on a struct's child again, it looks for a column of that name.
         Err(InvalidInput { .. }) if is_child && rebuild(dataset, index).await? => {}
@@ -154,6 +172,17 @@ async fn optimize_alone(
         // A vector index that has lost all its rows is trained anew, and may find too few for that.
         Err(Unprocessable { message, .. }) => {
             log::warn!("the index {} is left as it is: {message}", index.name);
+        }
+        Err(cause @ Arrow { .. })
+            if field
+                .as_ref()
+                .is_some_and(|field| has_small_dictionary(&field.into())) =>
+        {
+            return Err(Error::caused_by(ErrorKind::UnsupportedTable, &cause).during(format!(
+                "the column of the index '{}' has more different values than its dictionary's indices allow; \
+                 give it wider indices or a plain type with Lance's alter_columns",
+                index.name
+            )));
         }
         outcome => outcome?,
     }
@@ -176,7 +205,11 @@ pub(super) async fn rebuild_legacy_text_indices(dataset: &mut Dataset) -> Result
 
 /// Replaces a scalar index by one with the same name and settings. False for a vector index.
 async fn rebuild(dataset: &mut Dataset, index: &IndexMetadata) -> Result<bool> {
-    if index.fields.len() > 1 || !kind_of(dataset, index).await?.is_scalar() {
+    if index.fields.len() > 1
+        || !kind_of(dataset, index)
+            .await
+            .is_ok_and(|kind| kind.is_scalar())
+    {
         return Ok(false);
     }
     let column = dataset.schema().field_path(index.fields[0])?;
