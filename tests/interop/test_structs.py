@@ -84,7 +84,7 @@ def test_a_null_that_the_file_cannot_hold_is_refused(java, uri, version, metadat
     base = rows([1], kind, lambda n: {"a": n}).cast(schema)
     lance.write_dataset(base, uri, data_storage_version=version)
 
-    with pytest.raises(JavaError, match="['`]s['`]") as refusal:
+    with pytest.raises(JavaError, match=r"['`]s['`]") as refusal:
         java.table(uri).merge(rows([1, 2], kind, lambda _: value))
 
     assert refusal.value.kind in ("InvalidInputException", "UnsupportedTableException")
