@@ -2,7 +2,6 @@ package io.lancemerge;
 
 import io.lancemerge.internal.TableHandle;
 import java.util.List;
-import java.util.Map;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowReader;
 
@@ -43,8 +42,6 @@ public final class InsertBuilder extends WriteBuilder<InsertBuilder> {
    * @throws LanceMergeException whose class tells whether anything was committed
    */
   public InsertResult execute(Source source) {
-    Map<String, Object> request = describe();
-    request.put("overwrite", overwrite);
-    return new InsertResult(table.call("insert", request, source, listener()));
+    return new InsertResult(table.insert(source, options(), overwrite, listener()));
   }
 }

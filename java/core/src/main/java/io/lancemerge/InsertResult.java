@@ -1,10 +1,10 @@
 package io.lancemerge;
 
-import io.lancemerge.internal.Message;
+import io.lancemerge.internal.protocol.JsonObject;
 
 /** What an insert did. */
 public final class InsertResult extends WriteResult {
-  InsertResult(Message counts) {
+  InsertResult(JsonObject counts) {
     super(counts);
   }
 

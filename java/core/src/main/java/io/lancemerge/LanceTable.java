@@ -5,8 +5,8 @@ import static io.lancemerge.internal.Arguments.required;
 import io.lancemerge.internal.Arguments;
 import io.lancemerge.internal.Schemas;
 import io.lancemerge.internal.TableHandle;
+import io.lancemerge.internal.protocol.Request;
 import java.time.Duration;
-import java.util.Map;
 import java.util.OptionalLong;
 import org.apache.arrow.vector.types.pojo.Schema;
 
@@ -41,7 +41,7 @@ public final class LanceTable implements AutoCloseable {
    */
   public static LanceTable open(String uri, TableOptions options) {
     return new LanceTable(
-        TableHandle.open(required(uri, "uri"), required(options, "options").describe()));
+        TableHandle.open(required(uri, "uri"), required(options, "options").openOptions()));
   }
 
   /**
@@ -62,7 +62,7 @@ public final class LanceTable implements AutoCloseable {
         TableHandle.create(
             required(uri, "uri"),
             required(schema, "schema"),
-            required(options, "options").describe()));
+            required(options, "options").openOptions()));
   }
 
   /** Starts a merge that matches rows on these columns. The names are literal, not SQL. */
@@ -82,34 +82,32 @@ public final class LanceTable implements AutoCloseable {
 
   /** The number of the latest version. */
   public long version() {
-    return handle.call("version", Map.of()).number("value");
+    return handle.call(Request.version()).number("value");
   }
 
   /** The schema of the latest version. */
   public Schema schema() {
-    return Schemas.decode(handle.call("schema", Map.of()).text("schema"));
+    return Schemas.decode(handle.call(Request.schema()).text("schema"));
   }
 
   /** The number of rows in the latest version. */
   public long countRows() {
-    return handle.call("countRows", Map.of()).number("value");
+    return handle.call(Request.countRows()).number("value");
   }
 
   /** The greatest {@link WriteBuilder#idempotent} version committed for {@code appId}, if any. */
   public OptionalLong lastCommitted(String appId) {
-    return handle
-        .call("lastCommitted", Map.of("appId", required(appId, "appId")))
-        .optionalNumber("value");
+    return handle.call(Request.lastCommitted(required(appId, "appId"))).optionalNumber("value");
   }
 
   /** Rewrites small fragments, and those with many deleted rows, into fewer large ones. */
   public void compact() {
-    handle.call("compact", Map.of());
+    handle.call(Request.compact());
   }
 
   /** Brings the table's indices up to date with the rows written since they were built. */
   public void optimizeIndices() {
-    handle.call("optimizeIndices", Map.of());
+    handle.call(Request.optimizeIndices());
   }
 
   /**
@@ -117,7 +115,7 @@ public final class LanceTable implements AutoCloseable {
    * Choose an age above that of the longest read or merge that may be running.
    */
   public void cleanup(Duration olderThan) {
-    handle.call("cleanup", Map.of("olderThanMillis", Arguments.millis(olderThan, "olderThan")));
+    handle.call(Request.cleanup(Arguments.millis(olderThan, "olderThan")));
   }
 
   /**

@@ -3,9 +3,12 @@ package io.lancemerge;
 import static io.lancemerge.internal.Arguments.required;
 
 import io.lancemerge.internal.Arguments;
-import io.lancemerge.internal.Json;
+import io.lancemerge.internal.protocol.Clause;
+import io.lancemerge.internal.protocol.Clause.Action;
+import io.lancemerge.internal.protocol.Clause.Rows;
+import io.lancemerge.internal.protocol.MergeSpec;
+import io.lancemerge.internal.protocol.Tuning;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -25,88 +28,83 @@ import org.jspecify.annotations.Nullable;
  * @param <B> the concrete builder, which every clause and option returns
  */
 public abstract class MergeBuilder<B extends MergeBuilder<B>> extends WriteBuilder<B> {
-  private static final String MATCHED = "matched";
-  private static final String NOT_MATCHED = "notMatched";
-  private static final String NOT_MATCHED_BY_SOURCE = "notMatchedBySource";
-  private static final List<String> SPEED_UPS =
-      List.of("prefilter", "writeWhileMatching", "summaries", "index");
-
-  private final Map<String, Object> settings = new LinkedHashMap<>();
-  private final List<Map<String, Object>> clauses = new ArrayList<>();
+  private final MergeSpec spec = new MergeSpec();
+  private final List<Clause> clauses = new ArrayList<>();
 
   /** For this library's modules. */
   protected MergeBuilder(String... keys) {
-    settings.put("keys", Arguments.listOf(keys, "keys"));
+    spec.keys = Arguments.listOf(keys, "keys");
   }
 
   /** Updates a matched row with every column that the source has. */
   public final B whenMatchedUpdateAll() {
-    return clause(MATCHED, "updateAll", null, null);
+    return clause(Rows.MATCHED, Action.UPDATE_ALL, null, null);
   }
 
   /** Updates a matched row with every column that the source has, if the condition is TRUE. */
   public final B whenMatchedUpdateAll(String condition) {
-    return clause(MATCHED, "updateAll", required(condition, "condition"), null);
+    return clause(Rows.MATCHED, Action.UPDATE_ALL, required(condition, "condition"), null);
   }
 
   /** Sets columns of a matched row. Each value is SQL, evaluated against the old row. */
   public final B whenMatchedUpdate(Map<String, String> values) {
-    return clause(MATCHED, "update", null, pairs(values));
+    return clause(Rows.MATCHED, Action.UPDATE, null, checked(values));
   }
 
   /** Sets columns of a matched row to SQL values, if the condition is TRUE. */
   public final B whenMatchedUpdate(String condition, Map<String, String> values) {
-    return clause(MATCHED, "update", required(condition, "condition"), pairs(values));
+    return clause(Rows.MATCHED, Action.UPDATE, required(condition, "condition"), checked(values));
   }
 
   /** Deletes a matched row. */
   public final B whenMatchedDelete() {
-    return clause(MATCHED, "delete", null, null);
+    return clause(Rows.MATCHED, Action.DELETE, null, null);
   }
 
   /** Deletes a matched row if the condition is TRUE. */
   public final B whenMatchedDelete(String condition) {
-    return clause(MATCHED, "delete", required(condition, "condition"), null);
+    return clause(Rows.MATCHED, Action.DELETE, required(condition, "condition"), null);
   }
 
   /** Leaves a matched row as it is. */
   public final B whenMatchedDoNothing() {
-    return clause(MATCHED, "doNothing", null, null);
+    return clause(Rows.MATCHED, Action.DO_NOTHING, null, null);
   }
 
   /** Keeps later clauses away from a matched row if the condition is TRUE. */
   public final B whenMatchedDoNothing(String condition) {
-    return clause(MATCHED, "doNothing", required(condition, "condition"), null);
+    return clause(Rows.MATCHED, Action.DO_NOTHING, required(condition, "condition"), null);
   }
 
   /** Fails the merge with a {@link MergeAbortedException} if a matched row reaches this clause. */
   public final B whenMatchedFail() {
-    return clause(MATCHED, "fail", null, null);
+    return clause(Rows.MATCHED, Action.FAIL, null, null);
   }
 
   /** Fails the merge if the condition is TRUE for a matched row that reaches this clause. */
   public final B whenMatchedFail(String condition) {
-    return clause(MATCHED, "fail", required(condition, "condition"), null);
+    return clause(Rows.MATCHED, Action.FAIL, required(condition, "condition"), null);
   }
 
   /** Inserts a source row that has no match. Columns that the source lacks are NULL. */
   public final B whenNotMatchedInsertAll() {
-    return clause(NOT_MATCHED, "insertAll", null, null);
+    return clause(Rows.NOT_MATCHED, Action.INSERT_ALL, null, null);
   }
 
   /** Inserts a source row that has no match, if the condition is TRUE. */
   public final B whenNotMatchedInsertAll(String condition) {
-    return clause(NOT_MATCHED, "insertAll", required(condition, "condition"), null);
+    return clause(Rows.NOT_MATCHED, Action.INSERT_ALL, required(condition, "condition"), null);
   }
 
   /** Inserts SQL values for a source row that has no match. Other columns are NULL. */
   public final B whenNotMatchedInsert(Map<String, String> values) {
-    return clause(NOT_MATCHED, "insert", null, pairs(values));
+    return clause(Rows.NOT_MATCHED, Action.INSERT, null, checked(values));
   }
 
   /** Inserts SQL values for a source row that has no match, if the condition is TRUE. */
   public final B whenNotMatchedInsert(String condition, Map<String, String> values) {
-    return clause(NOT_MATCHED, "insert", required(condition, "condition"), pairs(values));
+    return clause(
+        Rows.NOT_MATCHED, Action.INSERT, required(condition, "condition"), checked(values));
   }
 
   /**
@@ -114,27 +112,33 @@ public abstract class MergeBuilder<B extends MergeBuilder<B>> extends WriteBuild
    * {@link #scope} and {@link #maxDeletedRows} guard against that.
    */
   public final B whenNotMatchedBySourceDelete() {
-    return clause(NOT_MATCHED_BY_SOURCE, "delete", null, null);
+    return clause(Rows.NOT_MATCHED_BY_SOURCE, Action.DELETE, null, null);
   }
 
   /** Deletes a target row that no source row matches, if the condition is TRUE. */
   public final B whenNotMatchedBySourceDelete(String condition) {
-    return clause(NOT_MATCHED_BY_SOURCE, "delete", required(condition, "condition"), null);
+    return clause(
+        Rows.NOT_MATCHED_BY_SOURCE, Action.DELETE, required(condition, "condition"), null);
   }
 
   /** Sets columns of a target row that no source row matches to SQL values. */
   public final B whenNotMatchedBySourceUpdate(Map<String, String> values) {
-    return clause(NOT_MATCHED_BY_SOURCE, "update", null, pairs(values));
+    return clause(Rows.NOT_MATCHED_BY_SOURCE, Action.UPDATE, null, checked(values));
   }
 
   /** Sets columns of a target row that no source row matches, if the condition is TRUE. */
   public final B whenNotMatchedBySourceUpdate(String condition, Map<String, String> values) {
-    return clause(NOT_MATCHED_BY_SOURCE, "update", required(condition, "condition"), pairs(values));
+    return clause(
+        Rows.NOT_MATCHED_BY_SOURCE,
+        Action.UPDATE,
+        required(condition, "condition"),
+        checked(values));
   }
 
   /** What to do with source rows that share a key. The default is {@link DuplicateKeys#FAIL}. */
   public final B duplicateKeys(DuplicateKeys policy) {
-    return setting("duplicateKeys", required(policy, "policy").name());
+    spec.duplicateKeys = required(policy, "policy");
+    return self();
   }
 
   /**
@@ -146,7 +150,8 @@ public abstract class MergeBuilder<B extends MergeBuilder<B>> extends WriteBuild
     if (order.isEmpty()) {
       throw Arguments.invalid("latestBy needs at least one column");
     }
-    return setting("latestBy", order);
+    spec.latestBy = order;
+    return self();
   }
 
   /**
@@ -155,7 +160,8 @@ public abstract class MergeBuilder<B extends MergeBuilder<B>> extends WriteBuild
    * and is not stored.
    */
   public final B keepColumns(String... columns) {
-    return setting("keepColumns", Arguments.listOf(columns, "columns"));
+    spec.keepColumns = Arguments.listOf(columns, "columns");
+    return self();
   }
 
   /**
@@ -163,12 +169,14 @@ public abstract class MergeBuilder<B extends MergeBuilder<B>> extends WriteBuild
    * duplicates none.
    */
   public final B nullKeysMatch(boolean match) {
-    return setting("nullKeysMatch", match);
+    spec.nullKeysMatch = match;
+    return self();
   }
 
   /** Whether an update that would change no value is skipped. False by default. */
   public final B skipUnchanged(boolean skip) {
-    return setting("skipUnchanged", skip);
+    spec.skipUnchanged = skip;
+    return self();
   }
 
   /**
@@ -176,14 +184,16 @@ public abstract class MergeBuilder<B extends MergeBuilder<B>> extends WriteBuild
    * match nor count as missing from the source, and writing a row outside the scope is an error.
    */
   public final B scope(String predicate) {
-    return setting("scope", required(predicate, "predicate"));
+    spec.scope = required(predicate, "predicate");
+    return self();
   }
 
   /**
    * Fails the merge with a {@link MergeAbortedException} if it would delete more rows than this.
    */
   public final B maxDeletedRows(long rows) {
-    return setting("maxDeletedRows", rows);
+    spec.maxDeletedRows = rows;
+    return self();
   }
 
   /**
@@ -191,12 +201,14 @@ public abstract class MergeBuilder<B extends MergeBuilder<B>> extends WriteBuild
    * the same either way.
    */
   public final B useIndex(boolean use) {
-    return setting("useIndex", use);
+    spec.useIndex = use;
+    return self();
   }
 
   /** How updates are stored. The default is {@link WriteMode#AUTO}. */
   public final B writeMode(WriteMode mode) {
-    return setting("writeMode", required(mode, "mode").name());
+    spec.writeMode = required(mode, "mode");
+    return self();
   }
 
   /**
@@ -205,46 +217,25 @@ public abstract class MergeBuilder<B extends MergeBuilder<B>> extends WriteBuild
    * CommitConflictException} at once.
    */
   public final B spillForRetry(boolean spill) {
-    return setting("spillForRetry", spill);
-  }
-
-  private B setting(String name, Object value) {
-    settings.put(name, value);
+    spec.spillForRetry = spill;
     return self();
   }
 
   private B clause(
-      String rows, String action, @Nullable String condition, @Nullable List<List<String>> values) {
-    clauses.add(
-        Json.object("rows", rows, "action", action, "condition", condition, "values", values));
+      Rows rows, Action action, @Nullable String condition, @Nullable Map<String, String> values) {
+    clauses.add(new Clause(rows, action, condition, values));
     return self();
   }
 
-  private static List<List<String>> pairs(Map<String, String> values) {
-    List<List<String>> pairs = new ArrayList<>();
-    Arguments.copyOf(values, "values").forEach((column, sql) -> pairs.add(List.of(column, sql)));
-    return pairs;
+  private static Map<String, String> checked(Map<String, String> values) {
+    return Arguments.copyOf(values, "values");
   }
 
-  @Override
-  final Map<String, Object> describe() {
-    Map<String, Object> merge = new LinkedHashMap<>(settings);
-    merge.put("clauses", List.copyOf(clauses));
-    merge.put("tuning", tuning());
-    Map<String, Object> request = super.describe();
-    request.put("merge", merge);
-    return request;
-  }
-
-  /** The speed-ups that tests force on or off. */
-  private static Map<String, Object> tuning() {
-    Map<String, Object> tuning = new LinkedHashMap<>();
-    for (String name : SPEED_UPS) {
-      String forced = System.getProperty("lancemerge.tuning." + name);
-      if (forced != null) {
-        tuning.put(name, Boolean.parseBoolean(forced));
-      }
-    }
-    return tuning;
+  /** A copy of the merge's description, which later changes to the builder do not reach. */
+  final MergeSpec mergeSpec() {
+    MergeSpec copy = spec.copy();
+    copy.clauses = List.copyOf(clauses);
+    copy.tuning = Tuning.fromSystemProperties();
+    return copy;
   }
 }

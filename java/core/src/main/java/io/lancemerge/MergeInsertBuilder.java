@@ -1,9 +1,9 @@
 package io.lancemerge;
 
-import io.lancemerge.internal.Message;
 import io.lancemerge.internal.TableHandle;
+import io.lancemerge.internal.protocol.JsonObject;
+import io.lancemerge.internal.protocol.MergeMode;
 import java.util.List;
-import java.util.Map;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowReader;
 
@@ -42,12 +42,12 @@ public final class MergeInsertBuilder extends MergeBuilder<MergeInsertBuilder> {
    * @throws LanceMergeException whose class tells whether anything was committed
    */
   public MergeResult execute(Source source) {
-    return new MergeResult(run("execute", source));
+    return new MergeResult(run(MergeMode.EXECUTE, source));
   }
 
   /** Counts what {@link #execute(Source)} would do, and writes nothing. It reads the source. */
   public MergeResult dryRun(Source source) {
-    return new MergeResult(run("dryRun", source));
+    return new MergeResult(run(MergeMode.DRY_RUN, source));
   }
 
   /**
@@ -55,12 +55,10 @@ public final class MergeInsertBuilder extends MergeBuilder<MergeInsertBuilder> {
    * change. A one-shot source is neither read nor closed.
    */
   public String explain(Source source) {
-    return run("explain", source).text("text");
+    return run(MergeMode.EXPLAIN, source).text("text");
   }
 
-  private Message run(String mode, Source source) {
-    Map<String, Object> request = describe();
-    request.put("mode", mode);
-    return table.call("merge", request, source, listener());
+  private JsonObject run(MergeMode mode, Source source) {
+    return table.merge(source, options(), mergeSpec(), mode, listener());
   }
 }

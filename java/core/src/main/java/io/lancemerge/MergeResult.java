@@ -1,10 +1,10 @@
 package io.lancemerge;
 
-import io.lancemerge.internal.Message;
+import io.lancemerge.internal.protocol.JsonObject;
 
 /** What a merge did or, after a dry run, would do. */
 public final class MergeResult extends WriteResult {
-  MergeResult(Message counts) {
+  MergeResult(JsonObject counts) {
     super(counts);
   }
 

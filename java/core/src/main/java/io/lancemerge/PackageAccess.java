@@ -1,12 +1,14 @@
 package io.lancemerge;
 
 import io.lancemerge.internal.Access;
-import io.lancemerge.internal.Input;
-import io.lancemerge.internal.Message;
-import java.util.Map;
+import io.lancemerge.internal.SourceAdapter;
+import io.lancemerge.internal.protocol.JsonObject;
+import io.lancemerge.internal.protocol.MergeSpec;
+import io.lancemerge.internal.protocol.OpenOptions;
+import io.lancemerge.internal.protocol.WriteOptions;
 import org.jspecify.annotations.Nullable;
 
-/** This package's end of {@link Access}, which loads it by name. */
+/** The implementation of {@link Access}, which loads it by name. */
 final class PackageAccess extends Access {
   static {
     install(new PackageAccess());
@@ -15,13 +17,18 @@ final class PackageAccess extends Access {
   private PackageAccess() {}
 
   @Override
-  public Map<String, Object> describe(WriteBuilder<?> builder) {
-    return builder.describe();
+  public WriteOptions options(WriteBuilder<?> builder) {
+    return builder.options();
   }
 
   @Override
-  public Map<String, Object> describe(TableOptions options) {
-    return options.describe();
+  public MergeSpec mergeSpec(MergeBuilder<?> builder) {
+    return builder.mergeSpec();
+  }
+
+  @Override
+  public OpenOptions openOptions(TableOptions options) {
+    return options.openOptions();
   }
 
   @Override
@@ -30,27 +37,27 @@ final class PackageAccess extends Access {
   }
 
   @Override
-  public Input input(Source source) {
-    return source.input();
+  public SourceAdapter adapter(Source source) {
+    return source.adapter();
   }
 
   @Override
-  public Map<String, Object> hints(Source source) {
-    return source.hints();
+  public @Nullable Long rowCount(Source source) {
+    return source.rowCount();
   }
 
   @Override
-  public MergeResult mergeResult(Message counts) {
+  public MergeResult mergeResult(JsonObject counts) {
     return new MergeResult(counts);
   }
 
   @Override
-  public InsertResult insertResult(Message counts) {
+  public InsertResult insertResult(JsonObject counts) {
     return new InsertResult(counts);
   }
 
   @Override
-  public Progress progress(Message event, Runnable cancel) {
+  public Progress progress(JsonObject event, Runnable cancel) {
     return new Progress(event, cancel);
   }
 }

@@ -1,15 +1,15 @@
 package io.lancemerge;
 
-import io.lancemerge.internal.Message;
+import io.lancemerge.internal.protocol.JsonObject;
 import java.util.Locale;
 import java.util.OptionalLong;
 
 /** How far a running merge or insert has come. */
 public final class Progress {
-  private final Message event;
+  private final JsonObject event;
   private final Runnable cancel;
 
-  Progress(Message event, Runnable cancel) {
+  Progress(JsonObject event, Runnable cancel) {
     this.event = event;
     this.cancel = cancel;
   }

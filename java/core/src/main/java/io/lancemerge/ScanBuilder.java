@@ -5,16 +5,19 @@ import static io.lancemerge.internal.Arguments.required;
 import io.lancemerge.internal.Arguments;
 import io.lancemerge.internal.ScanReader;
 import io.lancemerge.internal.TableHandle;
-import java.util.LinkedHashMap;
-import java.util.Map;
+import io.lancemerge.internal.protocol.Request;
+import java.util.List;
 import org.apache.arrow.c.ArrowArrayStream;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.ipc.ArrowReader;
+import org.jspecify.annotations.Nullable;
 
 /** A read of one table, made by {@link LanceTable#scan()}. Mutable and not thread-safe. */
 public final class ScanBuilder {
   private final TableHandle table;
-  private final Map<String, Object> settings = new LinkedHashMap<>();
+  private @Nullable List<String> columns;
+  private @Nullable String filter;
+  private @Nullable Long version;
 
   ScanBuilder(TableHandle table) {
     this.table = table;
@@ -22,19 +25,19 @@ public final class ScanBuilder {
 
   /** Reads only these columns, in this order. */
   public ScanBuilder columns(String... columns) {
-    settings.put("columns", Arguments.listOf(columns, "columns"));
+    this.columns = Arguments.listOf(columns, "columns");
     return this;
   }
 
   /** Reads only the rows for which a SQL predicate is TRUE. */
   public ScanBuilder filter(String predicate) {
-    settings.put("filter", required(predicate, "predicate"));
+    this.filter = required(predicate, "predicate");
     return this;
   }
 
   /** Reads this version instead of the latest. */
   public ScanBuilder version(long version) {
-    settings.put("version", version);
+    this.version = version;
     return this;
   }
 
@@ -47,9 +50,7 @@ public final class ScanBuilder {
    */
   public ArrowReader execute(BufferAllocator allocator) {
     try (ArrowArrayStream stream = ArrowArrayStream.allocateNew(required(allocator, "allocator"))) {
-      Map<String, Object> request = new LinkedHashMap<>(settings);
-      request.put("stream", stream.memoryAddress());
-      table.call("scan", request);
+      table.call(Request.scan(columns, filter, version, stream.memoryAddress()));
       return new ScanReader(allocator, stream);
     }
   }

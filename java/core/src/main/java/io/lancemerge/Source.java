@@ -3,9 +3,9 @@ package io.lancemerge;
 import static io.lancemerge.internal.Arguments.required;
 
 import io.lancemerge.internal.Arguments;
-import io.lancemerge.internal.Input;
+import io.lancemerge.internal.SourceAdapter;
+import io.lancemerge.internal.protocol.SourceSpec;
 import java.util.List;
-import java.util.Map;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.dictionary.DictionaryProvider;
 import org.apache.arrow.vector.ipc.ArrowReader;
@@ -24,16 +24,16 @@ import org.jspecify.annotations.Nullable;
  * overwrite its root in place.
  */
 public final class Source {
-  private final Input input;
+  private final SourceAdapter adapter;
   private final @Nullable Long rowCount;
 
-  private Source(Input input, @Nullable Long rowCount) {
-    this.input = input;
+  private Source(SourceAdapter adapter, @Nullable Long rowCount) {
+    this.adapter = adapter;
     this.rowCount = rowCount;
   }
 
-  private static Source of(Input input) {
-    return new Source(input, null);
+  private static Source of(SourceAdapter adapter) {
+    return new Source(adapter, null);
   }
 
   /**
@@ -47,7 +47,7 @@ public final class Source {
   /** As {@link #batches(List)}, for batches with dictionary-encoded columns. */
   public static Source batches(List<VectorSchemaRoot> batches, DictionaryProvider dictionaries) {
     return of(
-        Input.batches(
+        SourceAdapter.batches(
             Arguments.copyOf(batches, "batches"), required(dictionaries, "dictionaries")));
   }
 
@@ -57,7 +57,7 @@ public final class Source {
    * those two reads differ, the call fails.
    */
   public static Source rescannable(ReaderSupplier supplier) {
-    return of(Input.suppliers(List.of(required(supplier, "supplier"))));
+    return of(SourceAdapter.suppliers(List.of(required(supplier, "supplier"))));
   }
 
   /**
@@ -67,7 +67,7 @@ public final class Source {
    * @see MergeBuilder#spillForRetry(boolean)
    */
   public static Source oneShot(ArrowReader reader) {
-    return of(Input.oneShot(required(reader, "reader")));
+    return of(SourceAdapter.oneShot(required(reader, "reader")));
   }
 
   /**
@@ -76,7 +76,7 @@ public final class Source {
    * daemon thread of its own, which is interrupted if the call ends early.
    */
   public static Source partitioned(List<ReaderSupplier> suppliers) {
-    return of(Input.suppliers(Arguments.copyOf(suppliers, "suppliers")));
+    return of(SourceAdapter.suppliers(Arguments.copyOf(suppliers, "suppliers")));
   }
 
   /**
@@ -87,22 +87,26 @@ public final class Source {
    * @param supplier opens a reader of some of those columns
    */
   public static Source projectable(Schema schema, ProjectedReaderSupplier supplier) {
-    return of(Input.projectable(required(schema, "schema"), required(supplier, "supplier")));
+    return of(
+        SourceAdapter.projectable(required(schema, "schema"), required(supplier, "supplier")));
   }
 
   /** Parquet files, or folders of them, as paths or URIs. The engine reads them in parallel. */
   public static Source parquet(String... paths) {
-    return of(Input.stored("parquet", "paths", Arguments.listOf(paths, "paths")));
+    return of(
+        SourceAdapter.stored("parquet", SourceSpec.parquet(Arguments.listOf(paths, "paths"))));
   }
 
   /** Arrow IPC files, or folders of them, as paths or URIs. The engine reads them in parallel. */
   public static Source arrowFiles(String... paths) {
-    return of(Input.stored("arrowFiles", "paths", Arguments.listOf(paths, "paths")));
+    return of(
+        SourceAdapter.stored(
+            "arrowFiles", SourceSpec.arrowFiles(Arguments.listOf(paths, "paths"))));
   }
 
   /** The latest version of a Lance table. */
   public static Source lance(String uri) {
-    return of(Input.stored("lance", "uri", required(uri, "uri")));
+    return of(SourceAdapter.stored("lance", SourceSpec.lance(required(uri, "uri"))));
   }
 
   /**
@@ -110,20 +114,20 @@ public final class Source {
    * wrong estimate never changes a result.
    */
   public Source withRowCount(long rows) {
-    return new Source(input, rows);
+    return new Source(adapter, rows);
   }
 
-  Input input() {
-    return input;
+  SourceAdapter adapter() {
+    return adapter;
   }
 
-  Map<String, Object> hints() {
-    return rowCount == null ? Map.of() : Map.of("rowCount", rowCount);
+  @Nullable Long rowCount() {
+    return rowCount;
   }
 
   /** Shows the kind of source, but no path, since a URI may hold credentials. */
   @Override
   public String toString() {
-    return "Source{" + input.kind() + (rowCount == null ? "" : ", rowCount=" + rowCount) + "}";
+    return "Source{" + adapter.kind() + (rowCount == null ? "" : ", rowCount=" + rowCount) + "}";
   }
 }

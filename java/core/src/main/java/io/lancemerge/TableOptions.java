@@ -1,7 +1,7 @@
 package io.lancemerge;
 
 import io.lancemerge.internal.Arguments;
-import io.lancemerge.internal.Json;
+import io.lancemerge.internal.protocol.OpenOptions;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -23,11 +23,8 @@ public final class TableOptions {
     return new Builder();
   }
 
-  Map<String, Object> describe() {
-    return Json.object(
-        "storageOptions", new LinkedHashMap<>(storageOptions),
-        "syncToDisk", syncToDisk,
-        "cacheBytes", cacheBytes);
+  OpenOptions openOptions() {
+    return new OpenOptions(storageOptions, syncToDisk, cacheBytes);
   }
 
   /** Shows the names of the storage options, but never their values. */

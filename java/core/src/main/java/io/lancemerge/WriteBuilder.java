@@ -3,11 +3,10 @@ package io.lancemerge;
 import static io.lancemerge.internal.Arguments.required;
 
 import io.lancemerge.internal.Arguments;
-import io.lancemerge.internal.Json;
+import io.lancemerge.internal.protocol.Marker;
+import io.lancemerge.internal.protocol.WriteOptions;
 import java.nio.file.Path;
 import java.time.Duration;
-import java.util.LinkedHashMap;
-import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  * @param <B> the concrete builder, which every option returns
  */
 public abstract class WriteBuilder<B extends WriteBuilder<B>> {
-  private final Map<String, Object> options = new LinkedHashMap<>();
+  private final WriteOptions options = new WriteOptions();
   private @Nullable ProgressListener listener;
 
   /** For this library's modules. */
@@ -27,17 +26,20 @@ public abstract class WriteBuilder<B extends WriteBuilder<B>> {
 
   /** How often to try again after another writer has committed first. The default is 10. */
   public final B conflictRetries(int retries) {
-    return option("conflictRetries", retries);
+    options.conflictRetries = retries;
+    return self();
   }
 
   /** How long to keep retrying, counted from the first conflict. The default is 30 seconds. */
   public final B retryTimeout(Duration timeout) {
-    return option("retryTimeoutMillis", Arguments.millis(timeout, "timeout"));
+    options.retryTimeoutMillis = Arguments.millis(timeout, "timeout");
+    return self();
   }
 
   /** How many partitions to read, match and write at once. The default is the number of cores. */
   public final B parallelism(int partitions) {
-    return option("parallelism", partitions);
+    options.parallelism = partitions;
+    return self();
   }
 
   /**
@@ -45,17 +47,20 @@ public abstract class WriteBuilder<B extends WriteBuilder<B>> {
    * default. The caller's own batches do not count.
    */
   public final B memoryLimit(long bytes) {
-    return option("memoryLimit", bytes);
+    options.memoryLimit = bytes;
+    return self();
   }
 
   /** Where to spill. The default is the operating system's temporary folder. */
   public final B tempDirectory(Path directory) {
-    return option("tempDirectory", required(directory, "directory").toAbsolutePath().toString());
+    options.tempDirectory = required(directory, "directory").toAbsolutePath().toString();
+    return self();
   }
 
   /** The most rows to put in one data file. */
   public final B maxRowsPerFile(int rows) {
-    return option("maxRowsPerFile", rows);
+    options.maxRowsPerFile = rows;
+    return self();
   }
 
   /**
@@ -63,12 +68,14 @@ public abstract class WriteBuilder<B extends WriteBuilder<B>> {
    * commit. By default such a column is an error, unless the merge reads it.
    */
   public final B evolveSchema(boolean evolve) {
-    return option("evolveSchema", evolve);
+    options.evolveSchema = evolve;
+    return self();
   }
 
   /** Whether source columns that the table lacks are left out instead of being an error. */
   public final B ignoreExtraColumns(boolean ignore) {
-    return option("ignoreExtraColumns", ignore);
+    options.ignoreExtraColumns = ignore;
+    return self();
   }
 
   /**
@@ -79,17 +86,14 @@ public abstract class WriteBuilder<B extends WriteBuilder<B>> {
    * @see LanceTable#lastCommitted(String)
    */
   public final B idempotent(String appId, long version) {
-    return option("idempotent", Json.object("appId", required(appId, "appId"), "version", version));
+    options.idempotent = new Marker(required(appId, "appId"), version);
+    return self();
   }
 
   /** Reports the call's progress to a listener, which may also cancel it. */
   public final B progress(ProgressListener listener) {
     this.listener = required(listener, "listener");
-    return option("progress", true);
-  }
-
-  private B option(String name, Object value) {
-    options.put(name, value);
+    options.progress = true;
     return self();
   }
 
@@ -102,8 +106,8 @@ public abstract class WriteBuilder<B extends WriteBuilder<B>> {
     return listener;
   }
 
-  /** The builder's share of a request, as a copy that later changes do not reach. */
-  Map<String, Object> describe() {
-    return Json.object("options", new LinkedHashMap<>(options));
+  /** A copy of the options, which later changes to the builder do not reach. */
+  final WriteOptions options() {
+    return options.copy();
   }
 }

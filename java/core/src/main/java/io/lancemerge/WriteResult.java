@@ -2,15 +2,15 @@ package io.lancemerge;
 
 import static io.lancemerge.internal.Arguments.required;
 
-import io.lancemerge.internal.Message;
+import io.lancemerge.internal.protocol.JsonObject;
 import java.time.Duration;
 import java.util.StringJoiner;
 
 /** What merges and inserts both report. Results are immutable. */
 public abstract class WriteResult {
-  final Message counts;
+  final JsonObject counts;
 
-  WriteResult(Message counts) {
+  WriteResult(JsonObject counts) {
     this.counts = counts;
   }
 

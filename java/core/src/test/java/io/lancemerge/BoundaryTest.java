@@ -4,9 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.lancemerge.internal.Call;
+import io.lancemerge.internal.protocol.Request;
 import java.io.IOException;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
@@ -195,7 +195,7 @@ class BoundaryTest extends TableFixture {
 
   @Test
   void panicBecomesAnException() {
-    assertFails(LanceMergeException.class, () -> Call.run(Map.of("op", "panic")))
+    assertFails(LanceMergeException.class, () -> Call.run(Request.panic()))
         .hasMessageNotContaining(".rs:");
 
     assertThat(table.countRows()).isEqualTo(2);

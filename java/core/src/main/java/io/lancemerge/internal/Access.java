@@ -1,19 +1,23 @@
 package io.lancemerge.internal;
 
 import io.lancemerge.InsertResult;
+import io.lancemerge.MergeBuilder;
 import io.lancemerge.MergeResult;
 import io.lancemerge.Progress;
 import io.lancemerge.ProgressListener;
 import io.lancemerge.Source;
 import io.lancemerge.TableOptions;
 import io.lancemerge.WriteBuilder;
-import java.util.Map;
+import io.lancemerge.internal.protocol.JsonObject;
+import io.lancemerge.internal.protocol.MergeSpec;
+import io.lancemerge.internal.protocol.OpenOptions;
+import io.lancemerge.internal.protocol.WriteOptions;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Lets this package and the Spark module reach package-private members of the API's classes, which
- * would otherwise have to be public. Descriptions are serializable maps of plain JSON values.
+ * would otherwise have to be public.
  */
 public abstract class Access {
   private static volatile @Nullable Access instance;
@@ -34,27 +38,30 @@ public abstract class Access {
     instance = access;
   }
 
-  /** The request fields {@code options} and, for a merge, {@code merge}. */
-  public abstract Map<String, Object> describe(WriteBuilder<?> builder);
+  /** A copy of the builder's options. */
+  public abstract WriteOptions options(WriteBuilder<?> builder);
 
-  /** The {@code options} of an {@code open} request. They may hold secrets. */
-  public abstract Map<String, Object> describe(TableOptions options);
+  /** A copy of the builder's keys, clauses and merge options. */
+  public abstract MergeSpec mergeSpec(MergeBuilder<?> builder);
+
+  /** The options as they are sent to the engine. They may hold secrets. */
+  public abstract OpenOptions openOptions(TableOptions options);
 
   /** The builder's listener, if it has one. */
   public abstract @Nullable ProgressListener listener(WriteBuilder<?> builder);
 
-  /** The rows of a source. */
-  public abstract Input input(Source source);
+  /** What describes the source and opens its readers. */
+  public abstract SourceAdapter adapter(Source source);
 
-  /** The fields that any kind of source may add to its description. */
-  public abstract Map<String, Object> hints(Source source);
+  /** The caller's estimate of the source's rows, if there is one. */
+  public abstract @Nullable Long rowCount(Source source);
 
   /** Wraps the counts of a merge. */
-  public abstract MergeResult mergeResult(Message counts);
+  public abstract MergeResult mergeResult(JsonObject counts);
 
   /** Wraps the counts of an insert. */
-  public abstract InsertResult insertResult(Message counts);
+  public abstract InsertResult insertResult(JsonObject counts);
 
   /** Wraps a {@code progress} event. */
-  public abstract Progress progress(Message event, Runnable cancel);
+  public abstract Progress progress(JsonObject event, Runnable cancel);
 }

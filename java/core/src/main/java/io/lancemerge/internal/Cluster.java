@@ -1,16 +1,15 @@
 package io.lancemerge.internal;
 
-import java.util.List;
+import io.lancemerge.internal.protocol.Round;
+import io.lancemerge.internal.protocol.RoundOutcome;
 
 /** Runs the rounds of a call that is spread over many processes. */
 @FunctionalInterface
 public interface Cluster {
   /**
-   * Answers a {@code round} event, on a new thread that is interrupted if the call is cancelled.
+   * Runs one round, on a new thread that is interrupted if the call is cancelled.
    *
-   * @param parts receives one part for each partition, in order
-   * @param discarded receives every other part that was written, also if this method throws
-   * @return the number of target rows whose keys were read
+   * @param outcome receives the result of every task that is known, also if this method throws
    */
-  long run(Message round, List<String> parts, List<String> discarded) throws Exception;
+  void run(Round round, RoundOutcome outcome) throws Exception;
 }

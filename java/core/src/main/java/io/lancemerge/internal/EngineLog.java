@@ -1,5 +1,6 @@
 package io.lancemerge.internal;
 
+import io.lancemerge.internal.protocol.JsonObject;
 import java.util.List;
 import java.util.Objects;
 import org.slf4j.Logger;
@@ -31,7 +32,7 @@ final class EngineLog {
     byte[] records = Native.drainLogs();
     if (records != null) {
       for (Object record : (List<?>) Objects.requireNonNull(Json.decode(records))) {
-        log(new Message(record));
+        log(new JsonObject(record));
       }
     }
   }
@@ -49,7 +50,7 @@ final class EngineLog {
     return LOG.isErrorEnabled() ? ERROR : OFF;
   }
 
-  private static void log(Message record) {
+  private static void log(JsonObject record) {
     String line = record.text("target") + ": " + record.text("message");
     switch ((int) record.number("level")) {
       case ERROR:

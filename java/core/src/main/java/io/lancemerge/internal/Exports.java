@@ -1,9 +1,9 @@
 package io.lancemerge.internal;
 
 import io.lancemerge.InvalidInputException;
+import io.lancemerge.internal.protocol.ExportedBatch;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import org.apache.arrow.c.ArrowArray;
 import org.apache.arrow.c.ArrowSchema;
 import org.apache.arrow.c.BaseStruct;
@@ -34,12 +34,12 @@ final class Exports implements AutoCloseable {
     return addresses;
   }
 
-  /** Exports the root's vectors, and returns the protocol's description of the batch. */
-  Map<String, Object> batch(VectorSchemaRoot root, DictionaryProvider dictionaries) {
+  /** Exports the root's vectors, and returns their addresses. */
+  ExportedBatch batch(VectorSchemaRoot root, DictionaryProvider dictionaries) {
     if (root.getRowCount() < 0) {
       throw Arguments.invalid("A batch has " + root.getRowCount() + " rows");
     }
-    List<Object> columns = new ArrayList<>();
+    ExportedBatch batch = new ExportedBatch(root.getRowCount());
     for (FieldVector vector : root.getFieldVectors()) {
       Field field = vector.getField();
       if (vector.getValueCount() != root.getRowCount()) {
@@ -57,9 +57,9 @@ final class Exports implements AutoCloseable {
             BufferCheck.run(field, vector, dictionaries);
             Data.exportVector(allocator(), vector, dictionaries, array);
           });
-      columns.add(Map.of("schema", schema, "array", array.memoryAddress()));
+      batch.addColumn(schema, array.memoryAddress());
     }
-    return Map.of("rows", root.getRowCount(), "columns", columns);
+    return batch;
   }
 
   private long field(Field field, DictionaryProvider dictionaries) {

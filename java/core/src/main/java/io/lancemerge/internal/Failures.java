@@ -13,6 +13,7 @@ import io.lancemerge.SourceException;
 import io.lancemerge.StorageException;
 import io.lancemerge.TableNotFoundException;
 import io.lancemerge.UnsupportedTableException;
+import io.lancemerge.internal.protocol.JsonObject;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.stream.Stream;
@@ -54,15 +55,14 @@ final class Failures {
 
   /**
    * Gives the failure of a stream its typed cause. Arrow reports it as an {@code IOException} with
-   * only a text, in which the engine's JSON object follows Arrow's own words. Those may have
-   * braces.
+   * only a text, in which the engine's JSON object follows a prefix that may contain braces too.
    */
   static IOException ofStream(IOException reported) {
     LanceMergeException cause;
     String text = String.valueOf(reported.getMessage());
     try {
       byte[] json = text.substring(Math.max(0, text.indexOf("{\""))).getBytes(UTF_8);
-      Message failure = new Message(Json.decode(json));
+      JsonObject failure = new JsonObject(Json.decode(json));
       Throwable below = NativeCause.chain(failure.optionalTexts("causes"));
       cause = of(failure.text("kind"), failure.text("message"), below);
     } catch (UncheckedIOException | IllegalStateException notTheEngines) {

@@ -6,6 +6,7 @@ import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonToken;
+import io.lancemerge.internal.protocol.JsonWritable;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -16,24 +17,13 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Converts between JSON and maps, lists, strings, numbers and booleans. It uses Jackson's streaming
- * layer only, because setting up an {@code ObjectMapper} would slow a JVM's first call.
+ * Writes typed messages as JSON, and reads JSON as plain values. It uses Jackson's streaming layer
+ * only, because setting up an {@code ObjectMapper} would slow a JVM's first call.
  */
-public final class Json {
+final class Json {
   private static final JsonFactory FACTORY = new JsonFactory();
 
   private Json() {}
-
-  /** A mutable map of alternating names and values, without the names whose value is null. */
-  public static Map<String, Object> object(@Nullable Object... namesAndValues) {
-    Map<String, Object> object = new LinkedHashMap<>();
-    for (int i = 0; i < namesAndValues.length; i += 2) {
-      if (namesAndValues[i + 1] != null) {
-        object.put((String) namesAndValues[i], namesAndValues[i + 1]);
-      }
-    }
-    return object;
-  }
 
   /** Replaces what UTF-8 cannot hold, for text that is only shown, such as an error's message. */
   static String lossy(String text) {
@@ -41,7 +31,7 @@ public final class Json {
   }
 
   /** Encodes a value as UTF-8. */
-  static byte[] encode(Object value) {
+  static byte[] encode(JsonWritable value) {
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
     try (JsonGenerator out = FACTORY.createGenerator(bytes)) {
       write(out, value);
@@ -62,7 +52,11 @@ public final class Json {
   }
 
   private static void write(JsonGenerator out, @Nullable Object value) throws IOException {
-    if (value instanceof Map) {
+    if (value instanceof JsonWritable) {
+      out.writeStartObject();
+      ((JsonWritable) value).writeTo(new FieldWriter(out));
+      out.writeEndObject();
+    } else if (value instanceof Map) {
       out.writeStartObject();
       for (Map.Entry<?, ?> field : ((Map<?, ?>) value).entrySet()) {
         out.writeFieldName((String) field.getKey());
@@ -108,6 +102,27 @@ public final class Json {
         return null;
       default:
         return in.getText();
+    }
+  }
+
+  private static final class FieldWriter implements JsonWritable.Fields {
+    private final JsonGenerator out;
+
+    FieldWriter(JsonGenerator out) {
+      this.out = out;
+    }
+
+    @Override
+    public JsonWritable.Fields put(String name, @Nullable Object value) {
+      if (value != null) {
+        try {
+          out.writeFieldName(name);
+          write(out, value);
+        } catch (IOException e) {
+          throw new UncheckedIOException(e);
+        }
+      }
+      return this;
     }
   }
 }

@@ -2,7 +2,9 @@ package io.lancemerge.internal;
 
 import org.jspecify.annotations.Nullable;
 
-/** The library's entry points; see {@code docs/native-protocol.md}. {@link Engine} loads it. */
+/**
+ * The library's entry points; see {@code docs/native-protocol.md}. {@link EngineSetup} loads it.
+ */
 final class Native {
   private Native() {}
 

@@ -2,9 +2,19 @@ package io.lancemerge.internal;
 
 import io.lancemerge.ProgressListener;
 import io.lancemerge.Source;
+import io.lancemerge.internal.protocol.ClusterCall;
+import io.lancemerge.internal.protocol.ClusterStep;
+import io.lancemerge.internal.protocol.JsonObject;
+import io.lancemerge.internal.protocol.MergeMode;
+import io.lancemerge.internal.protocol.MergeSpec;
+import io.lancemerge.internal.protocol.OpenOptions;
+import io.lancemerge.internal.protocol.Request;
+import io.lancemerge.internal.protocol.SourceSpec;
+import io.lancemerge.internal.protocol.WriteOptions;
 import java.lang.ref.Cleaner;
 import java.lang.ref.Reference;
-import java.util.Map;
+import java.util.function.Function;
+import java.util.function.Supplier;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.jspecify.annotations.Nullable;
 
@@ -15,63 +25,91 @@ public final class TableHandle implements AutoCloseable {
   private final Cleaner.Cleanable cleanable;
   private volatile boolean closed;
 
-  private TableHandle(String uri, Map<String, Object> request) {
+  private TableHandle(String uri, Request request) {
     long table = Call.run(request).number("table");
     handle = table;
     displayUri = redact(uri);
-    cleanable = Engine.CLEANER.register(this, () -> Native.closeTable(table));
+    cleanable = EngineSetup.CLEANER.register(this, () -> Native.closeTable(table));
   }
 
-  /** Opens a table with options from {@link Access}. */
-  public static TableHandle open(String uri, Map<String, Object> options) {
-    return new TableHandle(uri, Map.of("op", "open", "uri", uri, "options", options));
+  /** Opens an existing table. */
+  public static TableHandle open(String uri, OpenOptions options) {
+    return new TableHandle(uri, Request.open(uri, options));
   }
 
-  /** Creates a table with options from {@link Access}. */
-  public static TableHandle create(String uri, Schema schema, Map<String, Object> options) {
-    String encoded = Schemas.encode(schema);
-    return new TableHandle(
-        uri, Map.of("op", "create", "uri", uri, "options", options, "schema", encoded));
+  /** Creates an empty table and opens it. */
+  public static TableHandle create(String uri, Schema schema, OpenOptions options) {
+    return new TableHandle(uri, Request.create(uri, Schemas.encode(schema), options));
   }
 
-  /** Runs an operation that has no source, and returns its result. */
-  public Message call(String op, Map<String, Object> fields) {
+  /** Runs a request that has no source on this table, and returns its result. */
+  public JsonObject call(Request request) {
+    return keepingOpen(() -> Call.run(forThisTable(request)));
+  }
+
+  /** Runs a request that reads a source and reports no progress, and returns its result. */
+  public JsonObject call(Source source, Function<SourceSpec, Request> request) {
+    return call(source, request, true, null);
+  }
+
+  /** Runs an insert, and returns its counts. */
+  public JsonObject insert(
+      Source source, WriteOptions options, boolean overwrite, @Nullable ProgressListener listener) {
+    return call(
+        source, spec -> Request.insert(spec, forThisThread(options), overwrite), true, listener);
+  }
+
+  /** Runs a merge, and returns its counts or its explanation. */
+  public JsonObject merge(
+      Source source,
+      WriteOptions options,
+      MergeSpec merge,
+      MergeMode mode,
+      @Nullable ProgressListener listener) {
+    boolean readsRows = mode != MergeMode.EXPLAIN;
+    return call(
+        source,
+        spec -> Request.merge(spec, forThisThread(options), merge, mode),
+        readsRows,
+        listener);
+  }
+
+  /** Runs a call on a cluster from its driver, and returns its counts. */
+  public JsonObject drive(ClusterCall call, Cluster cluster, @Nullable ProgressListener listener) {
+    Request request =
+        Request.cluster(call.withOptions(forThisThread(call.options())), ClusterStep.drive());
+    return keepingOpen(() -> Call.drive(forThisTable(request), cluster, listener));
+  }
+
+  private JsonObject call(
+      Source source,
+      Function<SourceSpec, Request> request,
+      boolean readsRows,
+      @Nullable ProgressListener listener) {
+    return keepingOpen(
+        () -> Call.run(request.andThen(this::forThisTable), source, readsRows, listener));
+  }
+
+  /** Keeps the garbage collector from freeing the table while a call runs. */
+  private JsonObject keepingOpen(Supplier<JsonObject> call) {
     try {
-      return Call.run(request(op, fields));
+      return call.get();
     } finally {
       Reference.reachabilityFence(this);
     }
   }
 
-  /** Runs an operation on a source, and returns its result. */
-  public Message call(
-      String op, Map<String, Object> fields, Source source, @Nullable ProgressListener listener) {
-    boolean reads = !"explain".equals(fields.get("mode"));
-    try {
-      return Call.run(() -> request(op, fields), source, reads, listener);
-    } finally {
-      Reference.reachabilityFence(this);
-    }
-  }
-
-  /** Runs a job on a cluster from its driver, and returns the counts. */
-  public Message drive(
-      Map<String, Object> job, Cluster cluster, @Nullable ProgressListener listener) {
-    Map<String, Object> fields = Map.of("job", job, "step", Map.of("name", "drive"));
-    try {
-      return Call.drive(request("cluster", fields), cluster, listener);
-    } finally {
-      Reference.reachabilityFence(this);
-    }
-  }
-
-  private Map<String, Object> request(String op, Map<String, Object> fields) {
+  private Request forThisTable(Request request) {
     if (closed) {
       throw new IllegalStateException("The table " + displayUri + " is closed");
     }
-    Map<String, Object> request = Json.object("op", op, "table", handle);
-    request.putAll(fields);
-    return request;
+    return request.forTable(handle);
+  }
+
+  private static WriteOptions forThisThread(WriteOptions options) {
+    WriteOptions marked = options.copy();
+    marked.nested = EnclosingCall.isRunning();
+    return marked;
   }
 
   /**

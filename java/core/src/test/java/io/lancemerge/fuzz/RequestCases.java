@@ -1,10 +1,9 @@
 package io.lancemerge.fuzz;
 
-import static io.lancemerge.internal.Json.object;
-
 import io.lancemerge.InvalidInputException;
 import io.lancemerge.internal.Schemas;
 import io.lancemerge.internal.TableHandle;
+import io.lancemerge.internal.protocol.OpenOptions;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -62,8 +61,9 @@ final class RequestCases implements Cases {
     Changes changes = new Changes(dice, folder.getParent());
     Map<String, Object> request = changes.apply(dice.pick(requests(dice, folder)));
     describe.accept(request.toString().replaceAll("x{100,}", "xxx..."));
-    try (TableHandle table = TableHandle.open(folder.toString(), Map.of("syncToDisk", false))) {
-      table.call("version", request);
+    try (TableHandle table =
+        TableHandle.open(folder.toString(), new OpenOptions(Map.of(), false, null))) {
+      table.call(json -> request.forEach(json::put));
     } catch (IllegalStateException misuse) {
       // The protocol's answer to a request of the wrong shape, which the API never sends.
       throw changes.misshapen ? new InvalidInputException(misuse.getMessage(), misuse) : misuse;
@@ -146,6 +146,17 @@ final class RequestCases implements Cases {
         1000L,
         "writeMode",
         dice.pick(List.of("AUTO", "REWRITE_ROWS", "REWRITE_COLUMNS")));
+  }
+
+  /** A mutable map of alternating names and values, without the names whose value is null. */
+  private static Map<String, Object> object(Object... namesAndValues) {
+    Map<String, Object> object = new LinkedHashMap<>();
+    for (int i = 0; i < namesAndValues.length; i += 2) {
+      if (namesAndValues[i + 1] != null) {
+        object.put((String) namesAndValues[i], namesAndValues[i + 1]);
+      }
+    }
+    return object;
   }
 
   /** Copies a request, and changes about two of its values. */

@@ -105,7 +105,7 @@ class LibraryLoaderTest {
 
   @Test
   void libraryOfAnotherVersionIsRefused() {
-    assertThatThrownBy(() -> Engine.checkVersion("1.2.3", "1.2.4"))
+    assertThatThrownBy(() -> EngineSetup.checkVersion("1.2.3", "1.2.4"))
         .hasMessageContainingAll("1.2.3", "1.2.4", LibraryLoader.LIBRARY_PATH);
   }
 }

@@ -5,7 +5,6 @@ import io.lancemerge.LanceMergeException;
 import io.lancemerge.WriteBuilder;
 import io.lancemerge.internal.Access;
 import io.lancemerge.internal.TableHandle;
-import java.util.Map;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
@@ -16,10 +15,10 @@ import org.apache.spark.sql.Row;
  * <p>{@code parallelism}, {@code memoryLimit} and {@code tempDirectory} hold for each task.
  */
 public final class SparkInsertBuilder extends WriteBuilder<SparkInsertBuilder> {
-  private final Location location;
+  private final TableLocation location;
   private boolean overwrite;
 
-  SparkInsertBuilder(Location location) {
+  SparkInsertBuilder(TableLocation location) {
     this.location = location;
   }
 
@@ -36,9 +35,9 @@ public final class SparkInsertBuilder extends WriteBuilder<SparkInsertBuilder> {
    * @throws LanceMergeException whose class tells whether any row was committed
    */
   public InsertResult execute(Dataset<Row> source) {
-    Job job = new Job(location, this, source, Map.of("overwrite", overwrite));
-    try (TableHandle table = location.openOrCreate(Columns.toStore(source.schema()))) {
-      return Access.get().insertResult(Driver.run(table, job, source, this));
+    SparkCall call = SparkCall.insert(location, this, source, overwrite);
+    try (TableHandle table = location.openOrCreate(ArrowSchemas.toStore(source.schema()))) {
+      return Access.get().insertResult(SparkCluster.drive(table, call, source, this));
     }
   }
 }

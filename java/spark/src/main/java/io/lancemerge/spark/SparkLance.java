@@ -18,9 +18,9 @@ import io.lancemerge.internal.Relocation;
  * }</pre>
  */
 public final class SparkLance {
-  private final Location location;
+  private final TableLocation location;
 
-  private SparkLance(Location location) {
+  private SparkLance(TableLocation location) {
     this.location = location;
   }
 
@@ -35,7 +35,7 @@ public final class SparkLance {
    */
   public static SparkLance table(String uri, TableOptions options) {
     Relocation.checkSharedArrow("Spark");
-    return new SparkLance(new Location(required(uri, "uri"), required(options, "options")));
+    return new SparkLance(new TableLocation(required(uri, "uri"), required(options, "options")));
   }
 
   /** Starts a merge that matches rows on these columns. The names are literal, not SQL. */

@@ -5,7 +5,6 @@ import io.lancemerge.MergeBuilder;
 import io.lancemerge.MergeResult;
 import io.lancemerge.internal.Access;
 import io.lancemerge.internal.TableHandle;
-import java.util.Map;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
@@ -18,9 +17,9 @@ import org.apache.spark.sql.Row;
  * useIndex} and {@code spillForRetry} have no effect.
  */
 public final class SparkMergeBuilder extends MergeBuilder<SparkMergeBuilder> {
-  private final Location location;
+  private final TableLocation location;
 
-  SparkMergeBuilder(Location location, String... keys) {
+  SparkMergeBuilder(TableLocation location, String... keys) {
     super(keys);
     this.location = location;
   }
@@ -41,9 +40,9 @@ public final class SparkMergeBuilder extends MergeBuilder<SparkMergeBuilder> {
   }
 
   private MergeResult run(Dataset<Row> source, boolean dryRun) {
-    Job job = new Job(location, this, source, Map.of("dryRun", dryRun));
+    SparkCall call = SparkCall.merge(location, this, source, dryRun);
     try (TableHandle table = location.open()) {
-      return Access.get().mergeResult(Driver.run(table, job, source, this));
+      return Access.get().mergeResult(SparkCluster.drive(table, call, source, this));
     }
   }
 }

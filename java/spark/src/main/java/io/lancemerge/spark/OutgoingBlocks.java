@@ -11,16 +11,15 @@ import java.util.Queue;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.catalyst.expressions.XXH64;
 import org.apache.spark.unsafe.Platform;
-import org.apache.spark.util.CollectionAccumulator;
 import org.jspecify.annotations.Nullable;
 import scala.Tuple2;
 
 /**
- * What one map task sends: its blocks, and at the end a seal for every partition. After a final
- * failure it sends no seals, so that no partition starts to write.
+ * What one map task sends: its blocks, and at the end a completion record for every partition.
+ * After a permanent failure it sends no such records, so that no partition starts to write.
  */
-final class Outbox implements Iterator<Tuple2<long[], byte[]>> {
-  /** Makes the blocks of one side of a merge. */
+final class OutgoingBlocks implements Iterator<Tuple2<long[], byte[]>> {
+  /** Makes the blocks of one side of a merge. A chunk is the rows that are routed in one step. */
   interface Chunks {
     /** The next chunk's blocks by partition, or null at the end. */
     @Nullable Map<Integer, byte[]> next() throws IOException;
@@ -30,12 +29,12 @@ final class Outbox implements Iterator<Tuple2<long[], byte[]>> {
   private final Queue<Tuple2<long[], byte[]>> ready = new ArrayDeque<>();
   private final Chunks chunks;
   private final int partitions;
-  private final CollectionAccumulator<LanceMergeException> failures;
+  private final PermanentFailures failures;
   private long chunk;
   private long digest;
   private boolean ended;
 
-  Outbox(Chunks chunks, int partitions, CollectionAccumulator<LanceMergeException> failures) {
+  OutgoingBlocks(Chunks chunks, int partitions, PermanentFailures failures) {
     this.chunks = chunks;
     this.partitions = partitions;
     this.failures = failures;
@@ -49,10 +48,7 @@ final class Outbox implements Iterator<Tuple2<long[], byte[]>> {
       } catch (IOException e) {
         throw new UncheckedIOException(e);
       } catch (LanceMergeException e) {
-        if (!Task.isFinal(e)) {
-          throw e;
-        }
-        failures.add(e);
+        failures.reportOrThrow(e);
         ended = true;
       }
     }
@@ -72,14 +68,14 @@ final class Outbox implements Iterator<Tuple2<long[], byte[]>> {
     if (blocks == null) {
       ended = true;
       for (int partition = 0; partition < partitions; partition++) {
-        ready.add(new Tuple2<>(Address.ofSeal(partition, mapTask, digest), new byte[0]));
+        ready.add(new Tuple2<>(ShuffleKey.ofCompletion(partition, mapTask, digest), new byte[0]));
       }
       return;
     }
     blocks.forEach(
         (partition, block) -> {
           digest = XXH64.hashUnsafeBytes(block, Platform.BYTE_ARRAY_OFFSET, block.length, digest);
-          ready.add(new Tuple2<>(Address.ofBlock(partition, mapTask, chunk), block));
+          ready.add(new Tuple2<>(ShuffleKey.ofBlock(partition, mapTask, chunk), block));
         });
     chunk++;
   }

@@ -1,12 +1,14 @@
 package io.lancemerge.internal;
 
 import io.lancemerge.InvalidInputException;
-import java.util.Map;
+import io.lancemerge.internal.protocol.JsonObject;
+import io.lancemerge.internal.protocol.Reply;
 import java.util.Objects;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowReader;
@@ -16,19 +18,29 @@ import org.jspecify.annotations.Nullable;
  * Answers the engine's events about one reader. All of the reader's code runs on one thread: the
  * caller's, or for a parallel source a thread that lives as long as the reader.
  */
-final class SourceStream {
-  private final Call call;
-  private final Input input;
+final class OpenReader {
+  private final SourceAdapter source;
+  private final Cancellation cancellation;
+  private final Replier replier;
+  private final Consumer<Throwable> onFailure;
   private final @Nullable ExecutorService worker;
 
   private @Nullable Future<?> pending;
   private boolean closed;
   private @Nullable ArrowReader reader;
 
-  SourceStream(Call call, Input input, long partition) {
-    this.call = call;
-    this.input = input;
-    this.worker = input.isParallel() ? newWorker("lance-merge-partition-" + partition) : null;
+  /** {@code onFailure} gets what the reader or its supplier throws, on the thread that ran it. */
+  OpenReader(
+      SourceAdapter source,
+      long partition,
+      Cancellation cancellation,
+      Replier replier,
+      Consumer<Throwable> onFailure) {
+    this.source = source;
+    this.cancellation = cancellation;
+    this.replier = replier;
+    this.onFailure = onFailure;
+    this.worker = source.isParallel() ? newWorker("lance-merge-partition-" + partition) : null;
   }
 
   private static ExecutorService newWorker(String name) {
@@ -40,28 +52,28 @@ final class SourceStream {
         });
   }
 
-  void open(Message event) {
+  void open(JsonObject event) {
     answer(
         event,
         exports -> {
           ArrowReader opened =
-              input.open((int) event.number("partition"), event.optionalTexts("columns"));
+              source.open((int) event.number("partition"), event.optionalTexts("columns"));
           reader = Objects.requireNonNull(opened, "The supplier returned null, not a reader");
           VectorSchemaRoot root = opened.getVectorSchemaRoot();
-          return () -> Json.object("reply", "opened", "fields", exports.fields(root, opened));
+          return () -> Reply.opened(exports.fields(root, opened));
         });
   }
 
-  void next(Message event) {
+  void next(JsonObject event) {
     answer(
         event,
         exports -> {
           ArrowReader opened = Objects.requireNonNull(reader);
           if (!opened.loadNextBatch()) {
-            return () -> Json.object("reply", "end");
+            return Reply::end;
           }
           VectorSchemaRoot root = opened.getVectorSchemaRoot();
-          return () -> Json.object("reply", "batch", "batch", exports.batch(root, opened));
+          return () -> Reply.batch(exports.batch(root, opened));
         });
   }
 
@@ -80,7 +92,7 @@ final class SourceStream {
   }
 
   /** Interrupts a read whose answer nobody is waiting for any more. */
-  void abandon() {
+  void interruptRead() {
     if (pending != null) {
       pending.cancel(true);
     }
@@ -93,38 +105,39 @@ final class SourceStream {
 
   private void closeReader() {
     if (reader != null) {
-      input.close(reader);
+      source.close(reader);
     }
   }
 
-  private void answer(Message event, Step step) {
+  private void answer(JsonObject event, ReaderAction action) {
     if (worker == null) {
-      run(event, step);
+      run(event, action);
     } else {
-      pending = worker.submit(() -> run(event, step));
+      pending = worker.submit(() -> run(event, action));
     }
   }
 
-  private void run(Message event, Step step) {
+  private void run(JsonObject event, ReaderAction action) {
     boolean exporting = false;
     try (Exports exports = new Exports()) {
-      Supplier<Map<String, Object>> reply = step.read(exports);
+      Supplier<Reply> reply = action.read(exports);
       exporting = true;
-      call.reply(event, reply.get());
+      replier.reply(event, reply.get());
     } catch (Throwable e) {
       if (exporting && e instanceof InvalidInputException) {
-        call.stop((InvalidInputException) e);
+        cancellation.cancel((InvalidInputException) e);
       } else {
-        call.sourceFailed(e);
+        onFailure.accept(e);
       }
-      call.reply(event, Json.object("reply", "failed", "message", Json.lossy(e.toString())));
+      replier.reply(event, Reply.failed(Json.lossy(e.toString())));
     }
   }
 
   /**
-   * Runs the caller's code, and returns the export of its result, which fails for other reasons.
+   * Runs the caller's code. The supplier that it returns exports the Arrow data, so that invalid
+   * data can be told from a reader that throws.
    */
-  private interface Step {
-    Supplier<Map<String, Object>> read(Exports exports) throws Exception;
+  private interface ReaderAction {
+    Supplier<Reply> read(Exports exports) throws Exception;
   }
 }

@@ -13,13 +13,13 @@ import java.util.Objects;
  * Makes the engine ready for a class loader's first call. This is not a static initializer, so that
  * every call after a failure reports the same fix rather than a {@code NoClassDefFoundError}.
  */
-final class Engine {
+final class EngineSetup {
   static final Cleaner CLEANER = Cleaner.create();
 
   private static boolean linked;
   private static volatile boolean ready;
 
-  private Engine() {}
+  private EngineSetup() {}
 
   static void load() {
     if (!ready) {
@@ -38,8 +38,8 @@ final class Engine {
       new LibraryLoader(System.getProperties(), version, System::load).load();
       linked = true;
       // The JVM unloads a library with its class loader, even under the engine's running threads.
-      // An action that waits for an immortal object keeps this class loader alive.
-      CLEANER.register(Object.class, Engine::load);
+      // Object.class is never collected, so this action keeps our class loader reachable for good.
+      CLEANER.register(Object.class, EngineSetup::load);
     }
     checkVersion(version, new String(Native.version(), UTF_8));
     ready = true;
@@ -56,7 +56,7 @@ final class Engine {
   }
 
   private static String jarVersion() {
-    try (InputStream in = Engine.class.getResourceAsStream("version.txt")) {
+    try (InputStream in = EngineSetup.class.getResourceAsStream("version.txt")) {
       Objects.requireNonNull(in, "The lance-merge jar has lost its version.txt");
       return new String(in.readAllBytes(), UTF_8).trim();
     } catch (IOException e) {

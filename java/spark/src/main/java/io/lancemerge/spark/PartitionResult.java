@@ -3,20 +3,20 @@ package io.lancemerge.spark;
 import java.io.Serializable;
 
 /** All that a partition sends to the driver. It holds no rows. */
-final class Part implements Serializable {
+final class PartitionResult implements Serializable {
   private static final long serialVersionUID = 1L;
 
   final int partition;
 
-  /** The engine's account of the files written and the rows that they replace. */
-  final String content;
+  /** The files written and the rows that they replace, in a form that only the engine reads. */
+  final String change;
 
   /** Equal for partitions of a merge that were cut from the same source rows; 0 for an insert. */
   final long sourceDigest;
 
-  Part(int partition, String content, long sourceDigest) {
+  PartitionResult(int partition, String change, long sourceDigest) {
     this.partition = partition;
-    this.content = content;
+    this.change = change;
     this.sourceDigest = sourceDigest;
   }
 }

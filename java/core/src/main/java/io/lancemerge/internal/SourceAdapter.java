@@ -2,9 +2,10 @@ package io.lancemerge.internal;
 
 import io.lancemerge.ProjectedReaderSupplier;
 import io.lancemerge.ReaderSupplier;
+import io.lancemerge.internal.protocol.ExportedBatch;
+import io.lancemerge.internal.protocol.SourceSpec;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
 import java.util.stream.Collectors;
@@ -18,36 +19,37 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** One kind of source: how it is described to the engine, and who opens and closes its readers. */
-public class Input {
-  private static final Logger LOG = LoggerFactory.getLogger(Input.class);
+public class SourceAdapter {
+  private static final Logger LOG = LoggerFactory.getLogger(SourceAdapter.class);
 
   private final String kind;
-  private final Function<Exports, Map<String, Object>> fields;
+  private final Function<Exports, SourceSpec> describe;
 
-  private Input(String kind, Function<Exports, Map<String, Object>> fields) {
+  private SourceAdapter(String kind, Function<Exports, SourceSpec> describe) {
     this.kind = kind;
-    this.fields = fields;
+    this.describe = describe;
   }
 
   /** Files or a table that the engine reads by itself. */
-  public static Input stored(String kind, String field, Object location) {
-    return new Input(kind, exports -> Map.of(field, location));
+  public static SourceAdapter stored(String kind, SourceSpec spec) {
+    return new SourceAdapter(kind, exports -> spec);
   }
 
   /** Batches that the engine borrows for the length of a call. */
-  public static Input batches(List<VectorSchemaRoot> roots, DictionaryProvider dictionaries) {
-    return new Input(
+  public static SourceAdapter batches(
+      List<VectorSchemaRoot> roots, DictionaryProvider dictionaries) {
+    return new SourceAdapter(
         "batches",
         exports -> {
-          List<Object> batches = new ArrayList<>();
+          List<ExportedBatch> batches = new ArrayList<>();
           roots.forEach(root -> batches.add(exports.batch(root, dictionaries)));
-          return Map.of("batches", batches);
+          return SourceSpec.batches(batches);
         });
   }
 
   /** A supplier for each partition. */
-  public static Input suppliers(List<ReaderSupplier> suppliers) {
-    return new Input("rescannable", exports -> Map.of("partitions", suppliers.size())) {
+  public static SourceAdapter suppliers(List<ReaderSupplier> suppliers) {
+    return new SourceAdapter("rescannable", exports -> SourceSpec.rescannable(suppliers.size())) {
       @Override
       boolean isParallel() {
         return suppliers.size() > 1;
@@ -61,9 +63,10 @@ public class Input {
   }
 
   /** A supplier that is told which columns are wanted. */
-  public static Input projectable(Schema schema, ProjectedReaderSupplier supplier) {
+  public static SourceAdapter projectable(Schema schema, ProjectedReaderSupplier supplier) {
     List<String> all = schema.getFields().stream().map(Field::getName).collect(Collectors.toList());
-    return new Input("projectable", exports -> Map.of("schema", Schemas.encode(schema))) {
+    return new SourceAdapter(
+        "projectable", exports -> SourceSpec.projectable(Schemas.encode(schema))) {
       @Override
       ArrowReader open(int partition, @Nullable List<String> columns) throws Exception {
         return supplier.get(List.copyOf(columns == null ? all : columns));
@@ -72,19 +75,21 @@ public class Input {
   }
 
   /** A reader that one call may use up. */
-  public static Input oneShot(ArrowReader reader) {
+  public static SourceAdapter oneShot(ArrowReader reader) {
     return new OneShot(reader);
   }
 
-  /** The protocol's name for this kind of source. */
+  /** The name of this kind of source, for messages. */
   public final String kind() {
     return kind;
   }
 
-  final Map<String, Object> describe(Exports exports) {
-    Map<String, Object> description = Json.object("kind", kind);
-    description.putAll(fields.apply(exports));
-    return description;
+  /**
+   * Describes the source for a request. Batches in memory stay exported until {@code exports}
+   * closes.
+   */
+  final SourceSpec describe(Exports exports) {
+    return describe.apply(exports);
   }
 
   /** Whether readers get threads of their own. */
@@ -97,16 +102,16 @@ public class Input {
     throw new IllegalStateException("A source of kind " + kind + " has no readers");
   }
 
-  /** Takes back a reader that {@link #open} gave. */
+  /** Closes a reader that {@link #open} gave. */
   void close(ArrowReader reader) {
     closeQuietly(reader);
   }
 
-  /** Called before a call; {@code reads} is false if the call wants only the schema. */
-  void begin(boolean reads) {}
+  /** Called before a call; {@code readsRows} is false if the call wants only the schema. */
+  void begin(boolean readsRows) {}
 
   /** Called after a call that {@link #begin} let start, however it ended. */
-  void end(boolean reads) {}
+  void end(boolean readsRows) {}
 
   /** The call may have committed by now, so a failure to close must not look like its outcome. */
   private static void closeQuietly(ArrowReader reader) {
@@ -117,18 +122,18 @@ public class Input {
     }
   }
 
-  private static final class OneShot extends Input {
+  private static final class OneShot extends SourceAdapter {
     private final ArrowReader reader;
     private final AtomicBoolean used = new AtomicBoolean();
 
     OneShot(ArrowReader reader) {
-      super("oneShot", exports -> Map.of());
+      super("oneShot", exports -> SourceSpec.oneShot());
       this.reader = reader;
     }
 
     @Override
-    void begin(boolean reads) {
-      if (reads ? used.getAndSet(true) : used.get()) {
+    void begin(boolean readsRows) {
+      if (readsRows ? used.getAndSet(true) : used.get()) {
         throw Arguments.invalid(
             "An earlier call has used up this one-shot source. Pass a new reader, or a supplier");
       }
@@ -145,8 +150,8 @@ public class Input {
     }
 
     @Override
-    void end(boolean reads) {
-      if (reads) {
+    void end(boolean readsRows) {
+      if (readsRows) {
         closeQuietly(reader);
       }
     }

@@ -17,11 +17,11 @@ import org.apache.spark.sql.util.ArrowUtils;
  * Arrow schemas for a Dataset's columns. All levels are nullable, as in the tables that Spark
  * itself creates from a query.
  */
-final class Columns {
+final class ArrowSchemas {
   /** Spark has no array of a fixed length, so a column's metadata declares one. */
   private static final String VECTOR_SIZE = "arrow.fixed-size-list.size";
 
-  private Columns() {}
+  private ArrowSchemas() {}
 
   /** The types in which Spark writes the rows. */
   static Schema ofRows(StructType columns) {

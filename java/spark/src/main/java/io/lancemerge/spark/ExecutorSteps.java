@@ -1,23 +1,21 @@
 package io.lancemerge.spark;
 
-import io.lancemerge.DuplicateKeyException;
-import io.lancemerge.InvalidInputException;
-import io.lancemerge.LanceMergeException;
-import io.lancemerge.MergeAbortedException;
 import io.lancemerge.Source;
 import io.lancemerge.SourceException;
 import io.lancemerge.TableNotFoundException;
-import io.lancemerge.UnsupportedTableException;
-import io.lancemerge.internal.Json;
-import io.lancemerge.internal.Message;
 import io.lancemerge.internal.TableHandle;
+import io.lancemerge.internal.protocol.ClusterCall;
+import io.lancemerge.internal.protocol.ClusterStep;
+import io.lancemerge.internal.protocol.Request;
+import io.lancemerge.internal.protocol.RoundContext;
+import io.lancemerge.internal.protocol.WriteOptions;
 import java.io.File;
 import java.io.IOException;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Consumer;
+import java.util.function.LongConsumer;
 import org.apache.arrow.c.ArrowArrayStream;
 import org.apache.arrow.c.Data;
 import org.apache.arrow.memory.BufferAllocator;
@@ -34,79 +32,74 @@ import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
 
 /** The engine's steps inside one Spark task. What they use is freed when the task ends. */
-final class Task {
+final class ExecutorSteps {
   private static final long MIB = 1 << 20;
   private static final long BATCH_BYTES = 4 * MIB;
   private static final long MAX_CHUNK_BYTES = 32 * MIB;
 
-  private final TaskContext context = TaskContext.get();
+  private final TaskContext task = TaskContext.get();
   private final BufferAllocator allocator = closeAtEnd(new RootAllocator());
-  private final Job job;
-  private final Map<String, Object> description;
-  private final Map<String, Object> pin;
+  private final SparkCall call;
+  private final ClusterCall withTaskDefaults;
+  private final RoundContext context;
   private @Nullable TableHandle table;
 
-  Task(Job job, Map<String, Object> pin) {
-    this.job = job;
-    this.pin = pin;
-    File[] scratch = SparkEnv.get().blockManager().diskBlockManager().localDirs();
-    Map<String, Object> options =
-        Json.object(
-            "parallelism", context.cpus(),
-            "tempDirectory", scratch[context.partitionId() % scratch.length].getAbsolutePath());
-    description = job.describe();
-    options.putAll(new Message(description.get("options")).fields());
-    description.put("options", options);
-  }
-
-  /**
-   * Whether another attempt at the running task would fail in the same way. A task reports such a
-   * failure and succeeds, because Spark would run it again if it threw.
-   */
-  static boolean isFinal(LanceMergeException failure) {
-    boolean killed = TaskContext.get().isInterrupted() || Thread.currentThread().isInterrupted();
-    return !killed
-        && (failure instanceof InvalidInputException
-            || failure instanceof DuplicateKeyException
-            || failure instanceof MergeAbortedException
-            || failure instanceof UnsupportedTableException);
+  ExecutorSteps(SparkCall call, RoundContext context) {
+    this.call = call;
+    this.context = context;
+    WriteOptions options = call.clusterCall().options();
+    if (options.parallelism == null) {
+      options.parallelism = task.cpus();
+    }
+    if (options.tempDirectory == null) {
+      File[] folders = SparkEnv.get().blockManager().diskBlockManager().localDirs();
+      options.tempDirectory = folders[task.partitionId() % folders.length].getAbsolutePath();
+    }
+    withTaskDefaults = call.clusterCall().withOptions(options);
   }
 
   /** Cuts source rows into blocks, a chunk at a time. More partitions need larger chunks. */
-  Outbox.Chunks routeSource(Iterator<InternalRow> rows, int partitions) {
+  OutgoingBlocks.Chunks routeSource(Iterator<InternalRow> rows, int partitions) {
     long bytes = Math.min(MAX_CHUNK_BYTES, BATCH_BYTES + partitions * MIB / 2);
-    RowReader chunks = closeAtEnd(new RowReader(allocator, job.rowSchema(), rows, bytes));
+    RowReader chunks = closeAtEnd(new RowReader(allocator, call.rowSchema(), rows, bytes));
     return () -> {
       if (!chunks.loadNextBatch()) {
         return null;
       }
       Source chunk = Source.batches(List.of(chunks.getVectorSchemaRoot()));
-      return route(
-          "routeSource", partitions, step -> table().call("cluster", request(step), chunk, null));
+      return readBlocks(
+          stream ->
+              table()
+                  .call(
+                      chunk,
+                      source ->
+                          request(ClusterStep.routeSource(context, source, partitions, stream))));
     };
   }
 
-  /** Cuts the keys of each group of fragments into blocks, and reports the rows that it read. */
-  Outbox.Chunks routeTarget(Iterator<List<Long>> groups, int partitions, Consumer<Long> scanned) {
-    return () ->
-        !groups.hasNext()
-            ? null
-            : route(
-                "routeTarget",
-                partitions,
-                step -> {
-                  step.put("fragments", groups.next());
-                  scanned.accept(table().call("cluster", request(step)).number("rowsScanned"));
-                });
+  /** Cuts the keys of each scan into blocks, and reports the number of rows that it read. */
+  OutgoingBlocks.Chunks routeTarget(
+      Iterator<List<Long>> scans, int partitions, LongConsumer scanned) {
+    return () -> {
+      if (!scans.hasNext()) {
+        return null;
+      }
+      return readBlocks(
+          stream -> {
+            ClusterStep step = ClusterStep.routeTarget(context, scans.next(), partitions, stream);
+            scanned.accept(table().call(request(step)).number("rowsScanned"));
+          });
+    };
   }
 
-  /** Writes one partition's files from its rows or blocks, and returns its part. */
-  String runPart(Schema schema, Iterator<InternalRow> rows) throws Exception {
-    Map<String, Object> request = request(Json.object("name", "runPart"));
+  /** Takes one partition's rows or blocks through the stages, and returns its prepared change. */
+  String runPartition(Schema schema, Iterator<InternalRow> rows) throws Exception {
     try {
       TableHandle opened = table();
-      Source source = Source.oneShot(new RowReader(allocator, schema, rows, BATCH_BYTES));
-      return opened.call("cluster", request, source, null).text("part");
+      Source reader = Source.oneShot(new RowReader(allocator, schema, rows, BATCH_BYTES));
+      return opened
+          .call(reader, source -> request(ClusterStep.runPartition(context, source)))
+          .text("part");
     } catch (SourceException e) {
       // Spark must see its own failures as they are, such as a lost shuffle file.
       if (e.getCause() instanceof Error) {
@@ -116,12 +109,11 @@ final class Task {
     }
   }
 
-  private Map<Integer, byte[]> route(
-      String name, int partitions, Consumer<Map<String, Object>> call) throws IOException {
+  /** Has a step fill the stream at an address, and returns its blocks by partition. */
+  private Map<Integer, byte[]> readBlocks(LongConsumer fillStream) throws IOException {
     Map<Integer, byte[]> blocks = new LinkedHashMap<>();
     try (ArrowArrayStream stream = ArrowArrayStream.allocateNew(allocator)) {
-      call.accept(
-          Json.object("name", name, "partitions", partitions, "stream", stream.memoryAddress()));
+      fillStream.accept(stream.memoryAddress());
       try (ArrowReader reader = Data.importArrayStream(allocator, stream)) {
         while (reader.loadNextBatch()) {
           VectorSchemaRoot root = reader.getVectorSchemaRoot();
@@ -136,15 +128,14 @@ final class Task {
     return blocks;
   }
 
-  private Map<String, Object> request(Map<String, Object> step) {
-    step.put("pin", pin);
-    return Map.of("job", description, "step", step);
+  private Request request(ClusterStep step) {
+    return Request.cluster(withTaskDefaults, step);
   }
 
   private TableHandle table() {
     if (table == null) {
       try {
-        table = closeAtEnd(job.location().open());
+        table = closeAtEnd(call.location().open());
       } catch (TableNotFoundException e) {
         throw new TableNotFoundException(
             ("Executor " + SparkEnv.get().executorId() + " cannot find the table that the driver")
@@ -165,7 +156,7 @@ final class Task {
             throw new IllegalStateException(e);
           }
         };
-    context.addTaskCompletionListener(close);
+    task.addTaskCompletionListener(close);
     return resource;
   }
 }

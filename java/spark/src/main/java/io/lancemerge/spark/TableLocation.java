@@ -5,26 +5,26 @@ import io.lancemerge.TableNotFoundException;
 import io.lancemerge.TableOptions;
 import io.lancemerge.internal.Access;
 import io.lancemerge.internal.TableHandle;
+import io.lancemerge.internal.protocol.OpenOptions;
 import java.io.File;
 import java.io.Serializable;
-import java.util.Map;
 import org.apache.arrow.vector.types.pojo.Schema;
 
 /**
  * How the driver and the executors reach a table. Its secrets travel only inside serialized tasks,
  * never in Spark's configuration, plans or properties, which the UI and the event log show.
  */
-final class Location implements Serializable {
+final class TableLocation implements Serializable {
   private static final long serialVersionUID = 1L;
 
   private final String uri;
-  private final Map<String, Object> options;
+  private final OpenOptions options;
 
-  Location(String uri, TableOptions options) {
+  TableLocation(String uri, TableOptions options) {
     // Executors have working directories of their own.
     boolean isPath = !uri.isBlank() && !uri.matches("(?s)\\p{Alpha}[\\w+.-]+:/.*|~(/.*)?");
     this.uri = isPath ? new File(uri).getAbsolutePath() : uri;
-    this.options = Access.get().describe(options);
+    this.options = Access.get().openOptions(options);
   }
 
   TableHandle open() {

@@ -12,37 +12,37 @@ import org.apache.spark.sql.catalyst.expressions.XXH64;
 import scala.Tuple2;
 
 /** What one partition receives: the target's blocks and then the source's, one to a row. */
-final class Inbox implements Iterator<InternalRow> {
+final class IncomingBlocks implements Iterator<InternalRow> {
   static final Schema SCHEMA =
       new Schema(List.of(Field.nullable("block", ArrowType.Binary.INSTANCE)));
 
   private final Iterator<Tuple2<long[], byte[]>> target;
   private final Iterator<Tuple2<long[], byte[]>> source;
 
-  Inbox(Iterator<Tuple2<long[], byte[]>> target, Iterator<Tuple2<long[], byte[]>> source) {
+  IncomingBlocks(Iterator<Tuple2<long[], byte[]>> target, Iterator<Tuple2<long[], byte[]>> source) {
     this.target = target;
     this.source = source;
   }
 
   /**
-   * Reads the seals, which come before the blocks.
+   * Reads the completion records, which come before the blocks.
    *
    * @return a digest of the whole source, or nothing if a map task failed
    */
-  OptionalLong unseal(int targetTasks, int sourceTasks) {
-    return unseal(target, targetTasks).isPresent()
-        ? unseal(source, sourceTasks)
+  OptionalLong readCompletions(int targetTasks, int sourceTasks) {
+    return readCompletions(target, targetTasks).isPresent()
+        ? readCompletions(source, sourceTasks)
         : OptionalLong.empty();
   }
 
-  private static OptionalLong unseal(Iterator<Tuple2<long[], byte[]>> side, int mapTasks) {
+  private static OptionalLong readCompletions(Iterator<Tuple2<long[], byte[]>> side, int mapTasks) {
     long digest = 0;
     for (int i = 0; i < mapTasks; i++) {
-      long[] address = side.hasNext() ? side.next()._1() : null;
-      if (address == null || !Address.isSeal(address)) {
+      long[] key = side.hasNext() ? side.next()._1() : null;
+      if (key == null || !ShuffleKey.isCompletion(key)) {
         return OptionalLong.empty();
       }
-      digest = XXH64.hashLong(Address.digest(address), digest);
+      digest = XXH64.hashLong(ShuffleKey.digest(key), digest);
     }
     return OptionalLong.of(digest);
   }

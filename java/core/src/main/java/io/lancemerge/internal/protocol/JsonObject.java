@@ -1,4 +1,4 @@
-package io.lancemerge.internal;
+package io.lancemerge.internal.protocol;
 
 import java.util.List;
 import java.util.Map;
@@ -6,12 +6,12 @@ import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 
 /** Typed access to a JSON object from the engine. */
-public final class Message {
+public final class JsonObject {
   private final Map<String, Object> fields;
 
   /** Wraps a decoded JSON object, without copying it. */
   @SuppressWarnings("unchecked")
-  public Message(@Nullable Object fields) {
+  public JsonObject(@Nullable Object fields) {
     if (!(fields instanceof Map)) {
       throw new IllegalStateException("The engine sent no JSON object where one was due");
     }
@@ -19,7 +19,7 @@ public final class Message {
   }
 
   /** The object as plain values. */
-  public Map<String, Object> fields() {
+  Map<String, Object> fields() {
     return fields;
   }
 
@@ -44,12 +44,13 @@ public final class Message {
   }
 
   /** An object that must be present. */
-  public Message child(String name) {
-    return new Message(present(name));
+  public JsonObject child(String name) {
+    return new JsonObject(present(name));
   }
 
+  /** A list of strings that may be null or absent. */
   @SuppressWarnings("unchecked")
-  @Nullable List<String> optionalTexts(String name) {
+  public @Nullable List<String> optionalTexts(String name) {
     return (List<String>) fields.get(name);
   }
 

@@ -1,0 +1,30 @@
+package io.lancemerge.internal.protocol;
+
+import java.io.Serializable;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** The options with which a table is opened. Immutable. The storage options may hold secrets. */
+public final class OpenOptions implements JsonWritable, Serializable {
+  private static final long serialVersionUID = 1L;
+
+  private final Map<String, String> storageOptions;
+  private final boolean syncToDisk;
+  private final @Nullable Long cacheBytes;
+
+  /** A null {@code cacheBytes} takes the engine's default. */
+  public OpenOptions(
+      Map<String, String> storageOptions, boolean syncToDisk, @Nullable Long cacheBytes) {
+    this.storageOptions = new LinkedHashMap<>(storageOptions);
+    this.syncToDisk = syncToDisk;
+    this.cacheBytes = cacheBytes;
+  }
+
+  @Override
+  public void writeTo(Fields json) {
+    json.put("storageOptions", storageOptions)
+        .put("syncToDisk", syncToDisk)
+        .put("cacheBytes", cacheBytes);
+  }
+}

@@ -1,0 +1,41 @@
+package io.lancemerge.internal.protocol;
+
+import java.util.List;
+
+/** Java's answer to an event. There is one factory for each kind. */
+public interface Reply extends JsonWritable {
+  /** A reader is open, and has the columns of the {@code ArrowSchema}s at these addresses. */
+  static Reply opened(List<Long> fields) {
+    return json -> json.put("reply", "opened").put("fields", fields);
+  }
+
+  /** A reader's next batch, which the engine copies. */
+  static Reply batch(ExportedBatch batch) {
+    return json -> json.put("reply", "batch").put("batch", batch);
+  }
+
+  /** A reader has no more batches. */
+  static Reply end() {
+    return json -> json.put("reply", "end");
+  }
+
+  /** The listener has seen a progress event. */
+  static Reply proceed() {
+    return json -> json.put("reply", "proceed");
+  }
+
+  /** Java cannot do what the event asks. */
+  static Reply failed(String message) {
+    return json -> json.put("reply", "failed").put("message", message);
+  }
+
+  /** A round has ended, with or without a failure. */
+  static Reply results(RoundOutcome outcome) {
+    return json -> outcome.writeTo(json.put("reply", "parts"));
+  }
+
+  /** This reply, for the event with that id. */
+  default Reply forEvent(long id) {
+    return json -> writeTo(json.put("id", id));
+  }
+}
