@@ -52,6 +52,27 @@
   <build>
     <plugins>
       <plugin>
+        <!-- The cases run a second time, with Lance's file writer in place of ours. -->
+        <artifactId>maven-surefire-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>lance-text-compression</id>
+            <goals>
+              <goal>test</goal>
+            </goals>
+            <configuration>
+              <includes>
+                <include>**/CasesTest.java</include>
+              </includes>
+              <reportNameSuffix>lance-text-compression</reportNameSuffix>
+              <systemPropertyVariables>
+                <lancemerge.ownTextCompression>false</lancemerge.ownTextCompression>
+              </systemPropertyVariables>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
         <artifactId>maven-jar-plugin</artifactId>
         <executions>
           <execution>

@@ -3,9 +3,10 @@
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
-        // See `runtime::cpu_pool`.
+        // `runtime::cpu_pool` says why, and when this can go.
         println!("cargo::rustc-link-arg=-Wl,--wrap=getenv");
         // The JVM unloads a library with its class loader, while the engine's threads still run in it.
+        // This can go when all can be ended first; those of Lance's pool cannot.
         println!("cargo::rustc-link-arg=-Wl,-z,nodelete");
     }
     // Rust links this target with LLD, which can fold identical functions and so shrink the jar.

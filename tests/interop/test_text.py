@@ -1,4 +1,4 @@
-"""We compress text ourselves, so pylance must read back every kind, from about as many bytes."""
+"""Whether we or Lance compress text, pylance must read every kind, from about as many bytes."""
 
 import random
 import string
@@ -7,6 +7,7 @@ import lance
 import pyarrow as pa
 import pytest
 from harness.checks import files, stored
+from harness.java import Java
 
 ROWS = 6000
 WORDS = ["order", "shipped", "to", "https://example.org/", "naïve", "東京", "🙂", " ", "-"]
@@ -36,6 +37,13 @@ def text_columns(seed):
         "nothing": lambda _: None,
     }
     return {name: [make(row) for row in range(ROWS)] for name, make in kinds.items()}
+
+
+@pytest.fixture(scope="module", params=["true", "false"], ids=["ours", "lance"])
+def java(request):
+    with Java([f"-Dlancemerge.ownTextCompression={request.param}"]) as jvm:
+        yield jvm
+        assert jvm.request("allocatedBytes") == 0
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,8 @@
 //! Upserts (SQL `MERGE`) and inserts Arrow data into [Lance](https://lance.org) tables.
 //!
 //! Open a [`Table`], and run its [`MergeInsertBuilder`] or [`InsertBuilder`] on a [`Source`], inside
-//! a multi-threaded Tokio runtime. Every call takes the same path through the modules:
-//! `source`, `align`, `merge` (match and decide), `write`, `commit`.
+//! a multi-threaded Tokio runtime. A merge passes through the stages `source`, `align`, `matching`,
+//! `decide`, `write` and `commit`; `docs/architecture.md` follows it.
 //!
 //! Hidden items and the serialized forms of types serve the Java library, and may change.
 
@@ -10,33 +10,30 @@
 #![recursion_limit = "256"]
 
 mod align;
-mod batch;
-#[doc(hidden)]
-pub mod bridge;
-mod call;
+mod api;
+mod base;
 mod commit;
-mod error;
-mod exec;
+mod decide;
 mod expr;
-mod insert;
-mod memory;
-mod merge;
-mod options;
-mod report;
-mod setters;
+mod matching;
+mod plan;
+mod reader;
+mod run;
 mod source;
-mod spill;
-mod table;
+mod storage;
 #[cfg(test)]
 mod tests;
 mod write;
 
+pub use arrow;
+pub use datafusion;
 pub use tokio_util::sync::CancellationToken;
-pub use {arrow, datafusion};
 
-pub use crate::error::{Error, ErrorKind, Result};
-pub use crate::insert::InsertBuilder;
-pub use crate::merge::{DuplicateKeys, MergeInsertBuilder, WriteMode};
-pub use crate::report::{Phase, Progress, ProgressListener, RowCounts, WriteResult};
+#[doc(hidden)]
+pub use crate::api::bridge;
+pub use crate::api::{InsertBuilder, MergeInsertBuilder, Table};
+pub use crate::base::{Error, ErrorKind, Result, RowCounts};
+pub use crate::plan::{DuplicateKeys, WriteMode};
+pub use crate::run::{Phase, Progress, ProgressListener, WriteResult};
 pub use crate::source::{Source, SpillingTableProvider};
-pub use crate::table::{Table, TableOptions};
+pub use crate::storage::TableOptions;

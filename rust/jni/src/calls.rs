@@ -13,34 +13,35 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use lance_merge::{Error, ErrorKind, Progress, ProgressListener, Result};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::Misuse;
-use crate::cluster::PartsReply;
-use crate::import::{ExportedBatch, Loan, Ownership, SchemaAddress, import_schema};
+use crate::cluster::RoundReply;
+use crate::import::{BufferGuard, ExportedBatch, Ownership, SchemaAddress, import_schema};
+use crate::message::Message;
 use crate::operations::Request;
 use crate::registry::{Registry, lock};
 use crate::runtime::{describe_panic, runtime};
 
 /// How long `finish` waits for the last task that holds a borrowed buffer.
-const LOAN_PATIENCE: Duration = Duration::from_secs(10);
+const BUFFER_PATIENCE: Duration = Duration::from_secs(10);
 
 static CALLS: Registry<Arc<Handle>> = Registry::new("call");
 
 /// Java's end of a call.
 struct Handle {
     caller: Arc<Caller>,
-    events: Mutex<Receiver<Value>>,
+    events: Mutex<Receiver<Message>>,
     /// Disconnects when the last borrowed buffer is dropped.
-    loans: Mutex<Receiver<()>>,
+    guards: Mutex<Receiver<()>>,
 }
 
 /// The engine's end of a call.
 pub(crate) struct Caller {
     pub(crate) cancel: CancellationToken,
-    events: Sender<Value>,
+    events: Sender<Message>,
     next_id: AtomicU64,
     waiting: Mutex<HashMap<u64, oneshot::Sender<Result<Answer>>>>,
 }
@@ -59,7 +60,7 @@ enum ReplyBody {
     Batch { batch: ExportedBatch },
     End,
     Proceed,
-    Parts(Box<PartsReply>),
+    Results(Box<RoundReply>),
     Failed { message: Option<String> },
 }
 
@@ -67,7 +68,7 @@ enum ReplyBody {
 pub(crate) enum Answer {
     Schema(SchemaRef),
     Batch(RecordBatch),
-    Parts(Box<PartsReply>),
+    Results(Box<RoundReply>, Vec<Vec<u8>>),
     Nothing,
 }
 
@@ -77,14 +78,15 @@ impl Caller {
     }
 
     /// Java may have stopped listening, which is no fault.
-    pub(crate) fn tell(&self, event: Value) {
-        _ = self.events.send(event);
+    pub(crate) fn tell(&self, event: impl Into<Message>) {
+        _ = self.events.send(event.into());
     }
 
-    pub(crate) async fn ask(&self, mut event: Value) -> Result<Answer> {
+    pub(crate) async fn ask(&self, event: impl Into<Message>) -> Result<Answer> {
+        let mut event: Message = event.into();
         let (id, (sender, receiver)) = (self.new_id(), oneshot::channel());
         lock(&self.waiting).insert(id, sender);
-        event["id"] = id.into();
+        event.body["id"] = id.into();
         self.tell(event);
         receiver
             .await
@@ -102,19 +104,23 @@ impl ProgressListener for Caller {
     }
 }
 
-pub(crate) fn start(request: Request) -> Result<i64, Misuse> {
-    let ((events, event_receiver), (loan, loan_receiver)) = (mpsc::channel(), mpsc::channel());
+pub(crate) fn start(request: Message<Request>) -> Result<i64, Misuse> {
+    let ((events, event_receiver), (guard, guard_receiver)) = (mpsc::channel(), mpsc::channel());
     let caller = Arc::new(Caller {
         cancel: CancellationToken::new(),
         events,
         next_id: AtomicU64::new(1),
         waiting: Mutex::default(),
     });
-    let (work, secrets) = request.prepare(Arc::clone(&caller), Loan::new(loan))?;
+    let (work, secrets) = request.body.prepare(
+        request.attachments,
+        Arc::clone(&caller),
+        BufferGuard::new(guard),
+    )?;
     let handle = Handle {
         caller: Arc::clone(&caller),
         events: Mutex::new(event_receiver),
-        loans: Mutex::new(loan_receiver),
+        guards: Mutex::new(guard_receiver),
     };
     runtime()?.spawn(async move {
         let outcome = AssertUnwindSafe(work).catch_unwind().await;
@@ -125,22 +131,29 @@ pub(crate) fn start(request: Request) -> Result<i64, Misuse> {
             ))
         });
         caller.tell(match outcome {
-            Ok(result) => json!({ "event": "done", "result": result }),
+            Ok(Message { body, attachments }) => Message {
+                body: json!({ "event": "done", "result": body }),
+                attachments,
+            },
             Err(error) => {
                 let mut event = secrets.describe(&error);
                 event["event"] = "failed".into();
-                event
+                event.into()
             }
         });
     });
     Ok(CALLS.insert(Arc::new(handle)))
 }
 
-pub(crate) fn poll(call: i64, timeout: Duration) -> Result<Option<Value>, Misuse> {
+pub(crate) fn poll(call: i64, timeout: Duration) -> Result<Option<Message>, Misuse> {
     Ok(lock(&CALLS.get(call)?.events).recv_timeout(timeout).ok())
 }
 
-pub(crate) fn reply(call: i64, reply: Reply) -> Result<(), Misuse> {
+pub(crate) fn reply(call: i64, reply: Message<Reply>) -> Result<(), Misuse> {
+    let Message {
+        body: reply,
+        attachments,
+    } = reply;
     let Some(waiting) = lock(&CALLS.get(call)?.caller.waiting).remove(&reply.id) else {
         return Ok(());
     };
@@ -148,7 +161,7 @@ pub(crate) fn reply(call: i64, reply: Reply) -> Result<(), Misuse> {
     _ = waiting.send(match reply.body {
         ReplyBody::Opened { fields } => import_schema(&fields).map(Answer::Schema),
         ReplyBody::Batch { batch } => batch.import(&Ownership::Copy).map(Answer::Batch),
-        ReplyBody::Parts(parts) => Ok(Answer::Parts(parts)),
+        ReplyBody::Results(round) => Ok(Answer::Results(round, attachments)),
         ReplyBody::End | ReplyBody::Proceed => Ok(Answer::Nothing),
         ReplyBody::Failed { message } => Err(Error::new(
             ErrorKind::Source,
@@ -166,5 +179,5 @@ pub(crate) fn finish(call: i64) -> Result<bool, Misuse> {
     let handle = CALLS.remove(call)?;
     handle.caller.cancel.cancel();
     lock(&handle.caller.waiting).clear();
-    Ok(lock(&handle.loans).recv_timeout(LOAN_PATIENCE) == Err(RecvTimeoutError::Disconnected))
+    Ok(lock(&handle.guards).recv_timeout(BUFFER_PATIENCE) == Err(RecvTimeoutError::Disconnected))
 }

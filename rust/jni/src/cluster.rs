@@ -7,20 +7,22 @@ use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use lance_merge::bridge::{
-    Cluster, ClusterJob, MergeSpec, Part, Pin, Round, RoundOutcome, WriteOptions,
+    self, Cluster, ClusterOperation, MergeSpec, Round, RoundContext, RoundOutcome, WriteOptions,
 };
 use lance_merge::{Error, ErrorKind, Result, Table};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::calls::{Answer, Caller};
 use crate::export::{StreamAddress, decode_schema};
-use crate::import::Loan;
+use crate::import::BufferGuard;
+use crate::message::Message;
 use crate::sources::SourceSpec;
 
+/// What all steps of one call have in common.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(crate) struct JobSpec {
+pub(crate) struct CallSpec {
     schema: String,
     merge: Option<MergeSpec>,
     options: Option<WriteOptions>,
@@ -33,29 +35,27 @@ pub(crate) struct JobSpec {
 pub(crate) enum Step {
     Drive,
     RouteSource {
-        pin: Pin,
+        context: RoundContext,
         source: SourceSpec,
         partitions: NonZeroUsize,
         stream: StreamAddress,
     },
     RouteTarget {
-        pin: Pin,
-        fragments: Vec<u32>,
+        context: RoundContext,
         partitions: NonZeroUsize,
         stream: StreamAddress,
     },
-    RunPart {
-        pin: Pin,
+    RunPartition {
+        context: RoundContext,
         source: SourceSpec,
     },
 }
 
-/// Parts are JSON inside strings, which Java passes on unread.
+/// The reply to a round. Its attachments are the `chosen` results, and then the discarded ones.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct PartsReply {
-    parts: Vec<String>,
-    discarded: Option<Vec<String>>,
+pub(crate) struct RoundReply {
+    chosen: usize,
     rows_scanned: Option<usize>,
     failure: Option<Failure>,
 }
@@ -64,10 +64,6 @@ pub(crate) struct PartsReply {
 struct Failure {
     kind: ErrorKind,
     message: String,
-}
-
-fn internal(cause: impl ToString) -> Error {
-    Error::new(ErrorKind::Internal, cause.to_string())
 }
 
 fn export(blocks: RecordBatch, stream: StreamAddress) -> Result<()> {
@@ -79,59 +75,66 @@ fn export(blocks: RecordBatch, stream: StreamAddress) -> Result<()> {
 impl Step {
     pub(crate) async fn run(
         self,
-        job: JobSpec,
+        spec: CallSpec,
+        attachments: Vec<Vec<u8>>,
         table: Table,
         caller: Arc<Caller>,
-        loan: Loan,
-    ) -> Result<Value> {
-        let job = ClusterJob {
-            table,
-            schema: decode_schema(&job.schema)?,
-            merge: job.merge,
-            options: job.options.unwrap_or_default(),
-            dry_run: job.dry_run == Some(true),
-            overwrite: job.overwrite == Some(true),
-            cancel: caller.cancel.clone(),
+        guard: BufferGuard,
+    ) -> Result<Message> {
+        let options = spec.options.unwrap_or_default();
+        let listener = (options.progress == Some(true)).then(|| Arc::clone(&caller) as _);
+        let operation = match spec.merge {
+            Some(merge) if spec.dry_run == Some(true) => ClusterOperation::DryRun(merge),
+            Some(merge) => ClusterOperation::Merge(merge),
+            None if spec.overwrite == Some(true) => ClusterOperation::Overwrite,
+            None => ClusterOperation::Insert,
         };
+        let call = bridge::cluster(
+            &table,
+            decode_schema(&spec.schema)?,
+            operation,
+            options,
+            caller.cancel.clone(),
+        );
         Ok(match self {
-            Self::Drive => {
-                let listener =
-                    (job.options.progress == Some(true)).then(|| Arc::clone(&caller) as _);
-                json!(job.drive(caller, listener).await?)
-            }
+            Self::Drive => json!(call.drive(caller, listener).await?).into(),
             Self::RouteSource {
-                pin,
+                context,
                 source,
                 partitions,
                 stream,
             } => {
+                let source = source.into_source(&caller, guard).await?;
                 export(
-                    job.route_source(
-                        pin,
-                        source.into_source(&caller, loan).await?,
-                        partitions.get(),
-                    )
-                    .await?,
+                    call.route_source(context, source, partitions.get()).await?,
                     stream,
                 )?;
-                json!({})
+                json!({}).into()
             }
             Self::RouteTarget {
-                pin,
-                fragments,
+                context,
                 partitions,
                 stream,
             } => {
+                let [scan] = attachments.as_slice() else {
+                    return Err(Error::new(
+                        ErrorKind::Internal,
+                        "routeTarget takes one scan",
+                    ));
+                };
                 let (blocks, rows_scanned) =
-                    job.route_target(pin, fragments, partitions.get()).await?;
+                    call.route_target(context, scan, partitions.get()).await?;
                 export(blocks, stream)?;
-                json!({ "rowsScanned": rows_scanned })
+                json!({ "rowsScanned": rows_scanned }).into()
             }
-            Self::RunPart { pin, source } => {
-                let part = job
-                    .run_part(pin, source.into_source(&caller, loan).await?)
+            Self::RunPartition { context, source } => {
+                let result = call
+                    .run_partition(context, source.into_source(&caller, guard).await?)
                     .await?;
-                json!({ "part": serde_json::to_string(&part).map_err(internal)? })
+                Message {
+                    body: json!({}),
+                    attachments: vec![result],
+                }
             }
         })
     }
@@ -140,20 +143,26 @@ impl Step {
 #[async_trait]
 impl Cluster for Caller {
     async fn run(&self, round: Round) -> Result<RoundOutcome> {
-        let mut event = json!(round);
-        event["event"] = "round".into();
-        let Answer::Parts(reply) = self.ask(event).await? else {
-            return Err(internal("a round ended without parts"));
-        };
-        let parse = |parts: &[String]| {
-            parts
-                .iter()
-                .map(|part| serde_json::from_str::<Part>(part).map_err(internal))
-                .collect::<Result<_>>()
+        let mut body = json!(round);
+        body["event"] = "round".into();
+        let (reply, mut results) = match self
+            .ask(Message {
+                body,
+                attachments: round.scans,
+            })
+            .await?
+        {
+            Answer::Results(reply, results) if reply.chosen <= results.len() => (reply, results),
+            _ => {
+                return Err(Error::new(
+                    ErrorKind::Internal,
+                    "a round ended without its results",
+                ));
+            }
         };
         Ok(RoundOutcome {
-            parts: parse(&reply.parts)?,
-            discarded: parse(&reply.discarded.unwrap_or_default())?,
+            discarded: results.split_off(reply.chosen),
+            chosen: results,
             rows_scanned: reply.rows_scanned.unwrap_or(0),
             failure: reply
                 .failure

@@ -24,16 +24,16 @@ const MAX_DEPTH: usize = 100;
 
 /// Keeps Java from freeing its buffers. The channel disconnects when the last clone is dropped.
 #[derive(Clone)]
-pub(crate) struct Loan(Arc<AssertUnwindSafe<Sender<()>>>);
+pub(crate) struct BufferGuard(Arc<AssertUnwindSafe<Sender<()>>>);
 
-impl Loan {
+impl BufferGuard {
     pub(crate) fn new(sender: Sender<()>) -> Self {
         Self(Arc::new(AssertUnwindSafe(sender)))
     }
 }
 
 pub(crate) enum Ownership {
-    Borrow(Loan),
+    Borrow(BufferGuard),
     /// A reader may overwrite its buffers with the next batch.
     Copy,
 }
@@ -261,11 +261,11 @@ fn import_buffer(
         .flatten();
     let start = start.ok_or_else(|| malformed("a buffer is missing"))?;
     // SAFETY: the interface promises a buffer as long as the array's type, length and offsets
-    // imply. Java keeps it until this reply has returned, or until the loan has ended.
+    // imply. Java keeps it until this reply has returned, or until the guard has ended.
     Ok(unsafe {
         match ownership {
-            Ownership::Borrow(loan) => {
-                Buffer::from_custom_allocation(start, bytes, Arc::clone(&loan.0) as _)
+            Ownership::Borrow(guard) => {
+                Buffer::from_custom_allocation(start, bytes, Arc::clone(&guard.0) as _)
             }
             Ownership::Copy => Buffer::from(std::slice::from_raw_parts(start.as_ptr(), bytes)),
         }

@@ -7,6 +7,7 @@ mod cluster;
 mod export;
 mod import;
 mod logs;
+mod message;
 mod operations;
 mod registry;
 mod runtime;
@@ -21,6 +22,8 @@ use jni::objects::{JByteArray, JClass};
 use jni::strings::JNIString;
 use jni::sys::{jboolean, jint, jlong};
 use jni::{Env, EnvUnowned, jni_str};
+
+use crate::message::{JavaMessage, Message};
 
 /// The system allocator keeps freed memory in an arena for each thread, which makes a JVM grow.
 #[global_allocator]
@@ -52,16 +55,6 @@ fn guarded<'local, T: Default>(
     outcome.resolve::<ThrowRuntimeExAndDefault>()
 }
 
-fn to_java<'local>(
-    env: &mut Env<'local>,
-    json: Option<serde_json::Value>,
-) -> Result<JByteArray<'local>, Misuse> {
-    Ok(match json {
-        Some(json) => env.byte_array_from_slice(&serde_json::to_vec(&json)?)?,
-        None => JByteArray::default(),
-    })
-}
-
 #[unsafe(no_mangle)]
 extern "system" fn Java_io_lancemerge_internal_Native_version<'local>(
     env: EnvUnowned<'local>,
@@ -76,11 +69,9 @@ extern "system" fn Java_io_lancemerge_internal_Native_version<'local>(
 extern "system" fn Java_io_lancemerge_internal_Native_start<'local>(
     env: EnvUnowned<'local>,
     _: JClass<'local>,
-    request: JByteArray<'local>,
+    request: JavaMessage<'local>,
 ) -> jlong {
-    guarded(env, |env| {
-        calls::start(serde_json::from_slice(&env.convert_byte_array(&request)?)?)
-    })
+    guarded(env, |env| calls::start(Message::from_java(env, &request)?))
 }
 
 #[unsafe(no_mangle)]
@@ -89,12 +80,10 @@ extern "system" fn Java_io_lancemerge_internal_Native_poll<'local>(
     _: JClass<'local>,
     call: jlong,
     millis: jint,
-) -> JByteArray<'local> {
+) -> JavaMessage<'local> {
     guarded(env, |env| {
-        to_java(
-            env,
-            calls::poll(call, Duration::from_millis(millis.max(0) as u64))?,
-        )
+        let event = calls::poll(call, Duration::from_millis(millis.max(0) as u64))?;
+        event.map_or_else(|| Ok(JavaMessage::default()), |event| event.into_java(env))
     })
 }
 
@@ -103,13 +92,10 @@ extern "system" fn Java_io_lancemerge_internal_Native_reply<'local>(
     env: EnvUnowned<'local>,
     _: JClass<'local>,
     call: jlong,
-    reply: JByteArray<'local>,
+    reply: JavaMessage<'local>,
 ) {
     guarded(env, |env| {
-        calls::reply(
-            call,
-            serde_json::from_slice(&env.convert_byte_array(&reply)?)?,
-        )
+        calls::reply(call, Message::from_java(env, &reply)?)
     });
 }
 
@@ -154,5 +140,8 @@ extern "system" fn Java_io_lancemerge_internal_Native_drainLogs<'local>(
     env: EnvUnowned<'local>,
     _: JClass<'local>,
 ) -> JByteArray<'local> {
-    guarded(env, |env| to_java(env, logs::drain()))
+    guarded(env, |env| match logs::drain() {
+        Some(records) => Ok(env.byte_array_from_slice(&serde_json::to_vec(&records)?)?),
+        None => Ok(JByteArray::default()),
+    })
 }

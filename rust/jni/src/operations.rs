@@ -9,13 +9,14 @@ use futures::future::BoxFuture;
 use lance_merge::bridge::{self, MergeSpec, WriteOptions};
 use lance_merge::{Error, ErrorKind, Result, Table, TableOptions};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::Misuse;
 use crate::calls::Caller;
-use crate::cluster::{JobSpec, Step};
+use crate::cluster::{CallSpec, Step};
 use crate::export::{StreamAddress, decode_schema, encode_schema};
-use crate::import::Loan;
+use crate::import::BufferGuard;
+use crate::message::Message;
 use crate::registry::Registry;
 use crate::runtime::runtime;
 use crate::secrets::Secrets;
@@ -23,7 +24,7 @@ use crate::sources::SourceSpec;
 
 static TABLES: Registry<(Table, Arc<Secrets>)> = Registry::new("table");
 
-type Work = BoxFuture<'static, Result<Value>>;
+type Work = BoxFuture<'static, Result<Message>>;
 
 #[derive(Deserialize)]
 pub(crate) struct Request {
@@ -78,7 +79,7 @@ enum Operation {
         mode: Option<Mode>,
     },
     Cluster {
-        job: Box<JobSpec>,
+        call: Box<CallSpec>,
         step: Step,
     },
     Panic,
@@ -98,6 +99,7 @@ struct OpenOptions {
     storage_options: Option<HashMap<String, String>>,
     sync_to_disk: Option<bool>,
     cache_bytes: Option<i64>,
+    own_text_compression: Option<bool>,
 }
 
 fn not_negative(name: &str, value: i64) -> Result<u64> {
@@ -116,6 +118,9 @@ fn table_options(given: Option<OpenOptions>) -> Result<TableOptions> {
     if let Some(sync) = given.sync_to_disk {
         options = options.sync_to_disk(sync);
     }
+    if let Some(own) = given.own_text_compression {
+        options = options.own_text_compression(own);
+    }
     if let Some(bytes) = given.cache_bytes {
         options = options.cache_bytes(not_negative("cacheBytes", bytes)?);
     }
@@ -131,8 +136,9 @@ impl Request {
     /// Takes hold of the table at once, so that Java may close it while the call runs.
     pub(crate) fn prepare(
         self,
+        attachments: Vec<Vec<u8>>,
         caller: Arc<Caller>,
-        loan: Loan,
+        guard: BufferGuard,
     ) -> Result<(Work, Arc<Secrets>), Misuse> {
         let (table, secrets) = self
             .table
@@ -148,7 +154,7 @@ impl Request {
         let cancel = caller.cancel.clone();
         let work = self
             .operation
-            .run(table, Arc::clone(&secrets), caller, loan)
+            .run(attachments, table, Arc::clone(&secrets), caller, guard)
             .boxed();
         let cancelled = || Err(Error::new(ErrorKind::Aborted, "the call was cancelled"));
         let work = if writes {
@@ -177,14 +183,15 @@ impl Operation {
 
     async fn run(
         self,
+        attachments: Vec<Vec<u8>>,
         table: Option<Table>,
         secrets: Arc<Secrets>,
         caller: Arc<Caller>,
-        loan: Loan,
-    ) -> Result<Value> {
+        guard: BufferGuard,
+    ) -> Result<Message> {
         let table =
             table.ok_or_else(|| Error::new(ErrorKind::Internal, "the request names no table"));
-        Ok(match self {
+        let result = match self {
             Self::Open { uri, options } => {
                 let table = Table::open(&uri, table_options(options)?).await?;
                 json!({ "table": TABLES.insert((table, secrets)) })
@@ -237,7 +244,7 @@ impl Operation {
             } => {
                 let options = options.unwrap_or_default();
                 let listens = options.progress == Some(true);
-                let insert = bridge::insert(table?, overwrite == Some(true), options)
+                let insert = bridge::insert(&table?, overwrite == Some(true), options)
                     .cancel_on(caller.cancel.clone());
                 let insert = if listens {
                     insert.progress(Arc::clone(&caller) as _)
@@ -246,7 +253,7 @@ impl Operation {
                 };
                 json!(
                     insert
-                        .execute_source(source.into_source(&caller, loan).await?)
+                        .execute_source(source.into_source(&caller, guard).await?)
                         .await?
                 )
             }
@@ -258,25 +265,29 @@ impl Operation {
             } => {
                 let options = options.unwrap_or_default();
                 let listens = options.progress == Some(true);
-                let merge = bridge::merge(table?, *merge, options).cancel_on(caller.cancel.clone());
+                let merge =
+                    bridge::merge(&table?, *merge, options).cancel_on(caller.cancel.clone());
                 let merge = if listens {
                     merge.progress(Arc::clone(&caller) as _)
                 } else {
                     merge
                 };
-                let source = source.into_source(&caller, loan).await?;
+                let source = source.into_source(&caller, guard).await?;
                 match mode {
                     None | Some(Mode::Execute) => json!(merge.execute_source(source).await?),
                     Some(Mode::DryRun) => json!(merge.dry_run(source).await?),
                     Some(Mode::Explain) => json!({ "text": merge.explain(source).await? }),
                 }
             }
-            Self::Cluster { job, step } => step.run(*job, table?, caller, loan).await?,
+            Self::Cluster { call, step } => {
+                return step.run(*call, attachments, table?, caller, guard).await;
+            }
             #[expect(
                 clippy::panic,
                 reason = "lets the Java tests show that a panic does not crash the JVM"
             )]
             Self::Panic => panic!("a panic was asked for"),
-        })
+        };
+        Ok(result.into())
     }
 }

@@ -15,9 +15,7 @@ static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
     // A panic reaches the caller as an exception, so it need not go to standard error as well.
     std::panic::set_hook(Box::new(|panic| log::debug!("{panic}")));
     // A second thread keeps timers and cancels going while one computes.
-    let threads = std::thread::available_parallelism()
-        .map_or(2, usize::from)
-        .max(2);
+    let threads = lance_merge::bridge::cores().max(2);
     Builder::new_multi_thread()
         .worker_threads(threads)
         // File I/O. The engine's decoders take up to two for each core.
@@ -45,8 +43,9 @@ pub(crate) fn describe_panic(panic: &(dyn Any + Send)) -> String {
     )
 }
 
-/// Lance encodes on a pool that leaves two cores free, unless the environment says otherwise. This
-/// can go when Lance offers a way to size the pool.
+/// Lance encodes on a pool that leaves two cores free, which on a small machine is most of them, and
+/// only an environment variable changes that. This module, and the wrapping of `getenv` in `build.rs`,
+/// can go when Lance offers a way to size the pool from code.
 #[cfg(target_os = "linux")]
 mod cpu_pool {
     use std::ffi::{CStr, c_char};

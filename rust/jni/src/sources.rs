@@ -14,7 +14,7 @@ use serde_json::json;
 
 use crate::calls::{Answer, Caller};
 use crate::export::decode_schema;
-use crate::import::{ExportedBatch, Loan, Ownership};
+use crate::import::{BufferGuard, ExportedBatch, Ownership};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,7 +37,11 @@ enum Kind {
 }
 
 impl SourceSpec {
-    pub(crate) async fn into_source(self, caller: &Arc<Caller>, loan: Loan) -> Result<Source> {
+    pub(crate) async fn into_source(
+        self,
+        caller: &Arc<Caller>,
+        guard: BufferGuard,
+    ) -> Result<Source> {
         let readers = |partitions, schema| JavaReaders {
             caller: Arc::clone(caller),
             partitions,
@@ -48,7 +52,7 @@ impl SourceSpec {
             Kind::Batches { batches } => {
                 // Validation reads every offset and string, so it is spread over the workers.
                 let imports = batches.into_iter().map(move |batch| {
-                    let ownership = Ownership::Borrow(loan.clone());
+                    let ownership = Ownership::Borrow(guard.clone());
                     tokio::spawn(async move { batch.import(&ownership) })
                 });
                 Source::batches(

@@ -5,14 +5,12 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StructArray, new_null_array};
 use arrow::compute::{cast, nullif};
 use arrow::datatypes::{DataType, Field, Fields};
-use lance_arrow::json::{JsonValues, is_json_field};
 
-use super::lists::Lists;
-use super::names::bind;
-use super::scalar::{ANY_ZONE, Strictness, can_cast, cast_exactly, is_bytes, is_text, parse_json};
-use super::types::{children, list_item, type_name, unpacked};
-use crate::batch::show;
-use crate::error::{Error, Result, error};
+use super::scalar::{Strictness, can_cast, cast_exactly, is_bytes, is_text, parse_json};
+use crate::base::{
+    ANY_ZONE, Error, Lists, Result, bind, children, error, list_item, show, unpacked,
+};
+use crate::storage::{JsonValues, is_json_field, type_name};
 
 /// How to convert the values of one field, worked out once from the types.
 #[derive(Debug)]

@@ -1,109 +1,28 @@
-//! The align stage: binds source columns to the table's by name, and casts without loss.
+//! The align stage: casts columns into the types in which they are wanted, without changing a value.
 
 mod conform;
-mod extras;
-mod lists;
-pub(crate) mod names;
+mod missing;
 mod scalar;
-mod storable;
-mod stored;
-mod types;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::{FieldRef, Fields, Schema, SchemaRef};
-use lance::Dataset;
+use arrow::datatypes::{FieldRef, Fields};
 
 pub(crate) use self::conform::{Conversion, visible_child};
-pub(crate) use self::lists::Lists;
-pub(crate) use self::scalar::{ANY_ZONE, Strictness, canonical};
-pub(crate) use self::storable::{
-    check_column_name, check_storable, dictionary_capacity, has_boolean_in_struct,
-    has_list_in_struct, has_not_null, has_packed_struct, has_small_dictionary, is_unusual,
-};
-pub(crate) use self::stored::{to_stored, to_stored_with};
-pub(crate) use self::types::{check_depth, children, is_json, list_item, type_name, working_field};
-use crate::batch::{unnamed_schema, with_schema};
-use crate::error::Result;
-use crate::options::Extras;
+pub(crate) use self::missing::fill_missing;
+pub(crate) use self::scalar::{Strictness, canonical};
+use crate::base::{Result, unnamed_schema, with_schema};
 
-/// A version of the table, with its columns in stored and in working types.
-#[derive(Clone, Debug)]
-pub(crate) struct Layout {
-    pub(crate) dataset: Arc<Dataset>,
-    pub(crate) stored: SchemaRef,
-    pub(crate) working: Fields,
-    /// Whether `dataset` shows columns that only the commit will add.
-    pub(crate) evolved: bool,
-}
-
-impl Layout {
-    pub(crate) fn new(dataset: Arc<Dataset>) -> Self {
-        let stored = Arc::new(Schema::from(dataset.schema()));
-        let working = stored
-            .fields()
-            .iter()
-            .map(|field| working_field(field))
-            .collect();
-        Self {
-            dataset,
-            stored,
-            working,
-            evolved: false,
-        }
-    }
-
-    /// The layout once the source's columns are in the table, as far as `policy` lets them in.
-    pub(crate) fn admit(self, source: &Fields, policy: Extras) -> Result<Self> {
-        let dataset = extras::admit(&self.dataset, self.stored.fields(), source, policy)?;
-        Ok(if Arc::ptr_eq(&dataset, &self.dataset) {
-            self
-        } else {
-            Self {
-                evolved: true,
-                ..Self::new(dataset)
-            }
-        })
-    }
-
-    /// The same columns, with the rows of a later version that has not changed the schema.
-    pub(crate) fn at(&self, later: &Dataset) -> Self {
-        let mut dataset = later.clone();
-        if self.evolved {
-            Arc::make_mut(&mut dataset.manifest).schema = self.dataset.schema().clone();
-        }
-        Self {
-            dataset: Arc::new(dataset),
-            stored: Arc::clone(&self.stored),
-            working: self.working.clone(),
-            evolved: self.evolved,
-        }
-    }
-
-    /// Lance's schema of some columns, in the order given.
-    pub(crate) fn project(&self, columns: &[usize]) -> lance::datatypes::Schema {
-        let schema = self.dataset.schema();
-        let fields = columns
-            .iter()
-            .map(|&column| schema.fields[column].clone())
-            .collect();
-        lance::datatypes::Schema {
-            fields,
-            metadata: Default::default(),
-        }
-    }
-
-    /// The ids of some columns and of all the fields inside them.
-    pub(crate) fn field_ids(&self, columns: &[usize]) -> Vec<i32> {
-        self.project(columns).field_ids()
-    }
-
-    pub(crate) fn has_blob(&self, column: usize) -> bool {
-        self.project(&[column])
-            .fields_pre_order()
-            .any(|field| field.is_blob())
-    }
+/// Source rows with only the columns that a call needs, in their working types. An [`Aligner`] says
+/// which position has which column.
+#[derive(Clone)]
+pub(crate) struct AlignedBatch {
+    pub(crate) values: RecordBatch,
+    /// The memory that holding on to it costs. Buffers that the caller holds anyway cost nothing.
+    pub(crate) cost: usize,
 }
 
 /// Converts the source columns that a call needs into their working types.

@@ -2,13 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use arrow::array::ArrayRef;
+use arrow::array::{Array, ArrayRef};
 use tokio_util::sync::CancellationToken;
 
-use crate::batch::array_bytes;
-use crate::call::lock;
-use crate::error::{Error, ErrorKind, Result, error};
-use crate::memory::Memory;
+use crate::base::{Error, ErrorKind, Memory, Result, array_bytes, error, lock};
 
 /// Copies of its inputs that an expression may always make, however wide the rows are.
 const COPIES: usize = 4;

@@ -20,7 +20,7 @@ use datafusion::sql::sqlparser::ast::{
 use super::planner::Planner;
 use super::term::{Mark, Node, Term};
 use super::{invalid, time};
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
 
 pub(super) struct Compiler<'a> {
     pub(super) planner: &'a Planner,

@@ -9,6 +9,8 @@ use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
 
+use crate::base::Result;
+
 /// Keywords that start an expression only if a bracket follows.
 const CALLS: [Keyword; 6] = [
     Keyword::CAST,
@@ -20,7 +22,7 @@ const CALLS: [Keyword; 6] = [
 ];
 
 /// Keywords for values that only a database session has.
-const SESSION: [Keyword; 4] = [
+const SESSION_KEYWORDS: [Keyword; 4] = [
     Keyword::USER,
     Keyword::CURRENT_USER,
     Keyword::SESSION_USER,
@@ -38,7 +40,7 @@ pub(super) fn free_names(tokens: &mut [Token]) {
             || (word.keyword == Keyword::STRUCT && after == Some(&Token::Lt));
         let is_name = before == Some(&Token::Period)
             || after == Some(&Token::Period)
-            || SESSION.contains(&word.keyword)
+            || SESSION_KEYWORDS.contains(&word.keyword)
             || (CALLS.contains(&word.keyword) && !opens)
             || (word.keyword == Keyword::POSITION && opens && has_comma(&tokens[at + 1..]));
         if let (true, Token::Word(word)) = (is_name, &mut tokens[at]) {

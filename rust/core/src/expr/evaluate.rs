@@ -17,8 +17,7 @@ use super::budget::reserve;
 use super::recast::recast;
 use super::term::{Call, Node, Term};
 use super::{invalid, size};
-use crate::batch::{array_bytes, with_schema};
-use crate::error::{Result, error};
+use crate::base::{Result, array_bytes, error, with_schema};
 
 /// Some rows of a batch, and the bytes that may be used for them.
 #[derive(Clone)]

@@ -5,19 +5,22 @@
 
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::ArrayRef;
+use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{DataType, FieldRef, Fields};
 use datafusion::execution::SendableRecordBatchStream;
-use datafusion::logical_expr::{ColumnarValue, Expr, Operator, Signature, Volatility, lit};
-use datafusion::logical_expr::{ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl};
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    Volatility, lit,
+};
 use futures::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
+use super::Expression;
 use super::indexable::{Indexable, balanced, column, operands_of};
-use super::{Column, Expression, Planner};
-use crate::align::{Conversion, Strictness, working_field};
-use crate::error::{Error, Result};
-use crate::exec::to_datafusion;
+use super::planner::Planner;
+use super::resolve::Column;
+use crate::align::{Conversion, Strictness};
+use crate::base::{Error, Result, to_datafusion, working_field};
 
 /// The filter of a scan.
 pub(crate) struct Filter {
@@ -25,7 +28,8 @@ pub(crate) struct Filter {
     failure: Arc<Failure>,
 }
 
-/// The first error of the condition, of which Lance would pass on only the text.
+/// The first error of the condition, of which Lance would pass on only the text. This can go when
+/// its scanner keeps the cause.
 #[derive(Debug)]
 struct Failure {
     error: OnceLock<Error>,

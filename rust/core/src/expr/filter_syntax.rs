@@ -8,8 +8,7 @@ use datafusion::sql::sqlparser::ast::{
     visit_expressions_mut,
 };
 
-use crate::align::names::{find, require};
-use crate::error::{Error, Result};
+use crate::base::{Error, Result, find, require};
 
 /// Rewrites a filter on a table with these columns to the form that it would have in a merge.
 pub(super) fn translate(filter: &mut Expr, columns: &Fields) -> Result<()> {

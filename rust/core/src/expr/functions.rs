@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
+use arrow::array::Array;
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion::logical_expr::{Expr, ExprSchemable};
-use lance_datafusion::expr::safe_coerce_scalar;
 
 use super::compile::Compiler;
 use super::lower::{join, stand_ins};
 use super::term::{Mark, Term, function_name};
 use super::{invalid, time};
-use crate::align::{Lists, list_item};
-use crate::error::{Result, bail};
+use crate::base::{Lists, Result, bail, list_item};
+use crate::storage::safe_coerce_scalar;
 
 /// Arrow's parser of type names recurses.
 const MAX_TYPE_BYTES: usize = 10_000;

@@ -11,9 +11,7 @@ use datafusion::logical_expr::{Expr, Operator};
 
 use super::term::function_name;
 use super::{size, time};
-use crate::align::{Lists, list_item};
-use crate::batch::array_bytes;
-use crate::error::{Result, bail};
+use crate::base::{Lists, Result, array_bytes, bail, list_item};
 
 /// The most that the regex crate lets one compiled pattern take.
 const PATTERN_BYTES: f64 = (10 << 20) as f64;

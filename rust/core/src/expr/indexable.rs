@@ -6,11 +6,11 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::{Column, ScalarValue};
 use datafusion::logical_expr::{Expr, Operator, binary_expr, lit};
-use lance_arrow::json::lance_json_to_arrow_json;
 
 use super::lower::join;
 use super::term::{Call, Node, Term, function_name, is_comparison};
-use crate::batch::array_bytes;
+use crate::base::array_bytes;
+use crate::storage::lance_json_to_arrow_json;
 
 /// Functions that an index may serve, or whose result it may hold.
 const INDEXED: [&str; 17] = [

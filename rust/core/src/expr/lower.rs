@@ -12,9 +12,7 @@ use datafusion::physical_expr::create_physical_expr;
 use super::compile::{Compiler, Terms};
 use super::term::{Call, Mark, Node, Term, function_name, is_comparison};
 use super::{exact, invalid, time};
-use crate::align::check_depth;
-use crate::batch::array_bytes;
-use crate::error::{ErrorKind, Result, bail, error};
+use crate::base::{ErrorKind, Result, array_bytes, bail, check_depth, error};
 
 /// Takes an operator apart from its children.
 fn split(expr: Expr) -> Result<(Expr, Vec<Expr>)> {

@@ -24,14 +24,15 @@ mod term;
 mod time;
 mod types;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, StructArray};
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit};
 use chrono::{DateTime, SubsecRound, Utc};
 use datafusion::error::DataFusionError;
+use datafusion::execution::SessionState;
+use datafusion::prelude::SessionContext;
 use datafusion::sql::sqlparser::ast::Expr as SqlExpr;
-use lance_arrow::json::{json_field, lance_json_to_arrow_json};
 
 use self::budget::Budget;
 use self::compile::Compiler;
@@ -40,8 +41,26 @@ pub(crate) use self::planner::Planner;
 pub(crate) use self::resolve::{Column, Sides};
 use self::term::{Mark, Node, Term};
 use crate::align::{Conversion, Strictness, visible_child};
-use crate::error::{Error, ErrorKind, Result, bail, error};
-use crate::exec::{DECIMAL_SESSION, SESSION};
+use crate::base::{Error, ErrorKind, Result, SESSION, bail, error};
+use crate::storage::{json_field, lance_json_to_arrow_json, register_functions};
+
+/// The functions of DataFusion and of Lance. A number with a point is a float.
+static FLOAT_SESSION: LazyLock<SessionState> = LazyLock::new(|| sql_session(false));
+
+/// The same, but such a number is a decimal.
+static DECIMAL_SESSION: LazyLock<SessionState> = LazyLock::new(|| sql_session(true));
+
+fn sql_session(decimal_literals: bool) -> SessionState {
+    let mut state = SESSION.clone();
+    state
+        .config_mut()
+        .options_mut()
+        .sql_parser
+        .parse_float_as_decimal = decimal_literals;
+    let context = SessionContext::new_with_state(state);
+    register_functions(&context);
+    context.state()
+}
 
 /// An expression, for a message.
 fn quote(sql: &str) -> String {
@@ -78,6 +97,7 @@ enum Role<'a> {
     Filter(&'a Fields),
 }
 
+/// A compiled condition or value.
 #[derive(Debug)]
 pub(crate) struct Expression {
     quoted: String,
@@ -206,7 +226,7 @@ fn compute(
         session: if exact::has_decimal_literals(&parsed, fields, wanted) {
             &DECIMAL_SESSION
         } else {
-            &SESSION
+            &FLOAT_SESSION
         },
         has_nanoseconds: kinds.any(|kind| {
             types::holds(kind, |kind| {

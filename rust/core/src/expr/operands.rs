@@ -1,18 +1,18 @@
 //! Fits the operands of one operator to each other, where DataFusion's own rules fall short.
 
+use arrow::array::Array;
 use arrow::datatypes::{DataType, Field, TimeUnit};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::binary::{comparison_coercion, type_union_coercion};
 use datafusion::logical_expr::{Cast, Expr, TryCast};
-use lance_arrow::json::json_field;
-use lance_datafusion::expr::safe_coerce_scalar;
 
 use super::compile::Compiler;
 use super::recast::recast;
 use super::term::{Mark, Node, Term, function_name, is_comparison};
 use super::types::{common, holds};
-use crate::align::{Conversion, Strictness, list_item};
-use crate::error::Result;
+use crate::align::{Conversion, Strictness};
+use crate::base::{Result, list_item};
+use crate::storage::{json_field, safe_coerce_scalar};
 
 type Coercion = fn(&DataType, &DataType) -> Option<DataType>;
 

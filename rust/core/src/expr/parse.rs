@@ -8,7 +8,7 @@ use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::dialect::{Bounded, free_names, nesting};
-use crate::error::{Result, bail, error};
+use crate::base::{Result, bail, error};
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_TOKENS: usize = 20_000;

@@ -7,10 +7,10 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::budget::{Budget, over_budget};
-use crate::error::{Error, Result, error};
-use crate::memory::Memory;
+use crate::base::{Error, Memory, Result, error};
 
-/// Parsing and planning recurse, with large frames. Only the pages that are used take memory.
+/// Parsing and planning recurse, with large frames. Only the pages that are used take memory. This
+/// can shrink when the SQL parser and DataFusion's planner no longer recurse for each level.
 const STACK_BYTES: usize = 512 << 20;
 
 /// Expressions are planned inside [`Planner::run`].
@@ -74,8 +74,9 @@ impl Planner {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::error::ErrorKind;
-    use crate::expr::{Expression, Sides};
+    use crate::base::ErrorKind;
+    use crate::expr::resolve::Sides;
+    use crate::expr::{Expression, now};
 
     /// The test's runtime has one thread, which planning must leave free to drop the future.
     #[tokio::test]
@@ -84,7 +85,7 @@ mod tests {
             limit: 1 << 20,
             lanes: 1,
         };
-        let planner = Planner::new(memory, crate::expr::now(), CancellationToken::new());
+        let planner = Planner::new(memory, now(), CancellationToken::new());
         let ((start, started), (end, ended)) = (oneshot::channel(), oneshot::channel());
         let endless = planner.run(move |planner| {
             let sides = Sides {

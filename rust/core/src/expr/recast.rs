@@ -8,8 +8,8 @@ use arrow::datatypes::{DataType, Fields};
 use datafusion::logical_expr::ColumnarValue;
 
 use super::{invalid, time};
-use crate::align::{Lists, children, list_item, names, visible_child};
-use crate::error::Result;
+use crate::align::visible_child;
+use crate::base::{Lists, Result, children, list_item, names};
 
 pub(super) fn recast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     use DataType::*;

@@ -7,8 +7,7 @@ use datafusion::sql::sqlparser::ast::{
     AccessExpr, Expr, Ident, Subscript, Value, VisitMut, VisitorMut,
 };
 
-use crate::align::names::{find, require, suggestion};
-use crate::error::{Error, Result, bail};
+use crate::base::{Error, Result, bail, find, require, suggestion};
 
 /// A column that an expression reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,9 +9,7 @@ use datafusion::logical_expr::Expr;
 
 use super::growth;
 use super::term::{function_name, is_comparison};
-use crate::align::{Lists, children, list_item};
-use crate::batch::array_bytes;
-use crate::error::Result;
+use crate::base::{Lists, Result, array_bytes, children, list_item};
 
 /// The longest text of a number or a time, with a separator.
 const TEXT_BYTES: f64 = 48.0;
@@ -21,21 +19,21 @@ fn uses(operand: &ArrayRef, rows: usize) -> f64 {
     rows as f64 / operand.len().max(1) as f64
 }
 
-/// Raises `counts` to the number of values at each level of the lists in `array`.
-fn count_values(array: &ArrayRef, uses: f64, level: usize, counts: &mut Vec<f64>) {
+/// `counts`, raised to the number of values at each level of the lists in `array`.
+fn count_values(array: &ArrayRef, uses: f64, level: usize, mut counts: Vec<f64>) -> Vec<f64> {
     counts.resize(counts.len().max(level + 1), 0.0);
     counts[level] = counts[level].max(array.len() as f64 * uses);
     if let Some(parent) = array.as_struct_opt() {
-        for child in parent.columns() {
-            count_values(child, uses, level, counts);
-        }
-    } else if let Some(lists) = array
-        .data_type()
-        .is_nested()
-        .then(|| Lists::of(array).ok())
-        .flatten()
+        let children = parent.columns().iter();
+        children.fold(counts, |counts, child| {
+            count_values(child, uses, level, counts)
+        })
+    } else if array.data_type().is_nested()
+        && let Ok(lists) = Lists::of(array)
     {
-        count_values(&lists.items, uses, level + 1, counts);
+        count_values(&lists.items, uses, level + 1, counts)
+    } else {
+        counts
     }
 }
 
@@ -77,7 +75,7 @@ pub(super) fn of_nulls(kind: &DataType, rows: usize) -> usize {
 fn copies(operands: &[ArrayRef], kind: &DataType, rows: usize) -> (f64, f64) {
     let (mut counts, mut bytes) = (vec![rows as f64], 0.0);
     for operand in operands {
-        count_values(operand, uses(operand, rows), 0, &mut counts);
+        counts = count_values(operand, uses(operand, rows), 0, counts);
         bytes += 2.0 * array_bytes(operand) as f64 * uses(operand, rows);
     }
     (

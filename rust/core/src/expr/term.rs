@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, Operator};
@@ -10,7 +10,7 @@ use datafusion::physical_expr::PhysicalExpr;
 
 use super::invalid;
 use crate::align::Conversion;
-use crate::error::Result;
+use crate::base::Result;
 
 #[derive(Clone, Debug)]
 pub(super) struct Term {

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Int64Array};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
 use arrow::compute::cast;
 use arrow::compute::kernels::cast_utils::string_to_datetime;
 use arrow::datatypes::{DataType, Decimal128Type, Int64Type, TimeUnit};
@@ -14,7 +14,7 @@ use datafusion::logical_expr::{Expr, Operator};
 use super::compile::Compiler;
 use super::term::{Mark, Term};
 use super::types::{timestamps, with_timestamps};
-use crate::error::Result;
+use crate::base::Result;
 
 pub(super) const UTC: &str = "+00:00";
 

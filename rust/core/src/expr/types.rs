@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, FieldRef, TimeUnit};
 
-use crate::align::{children, list_item, names};
+use crate::base::{children, list_item, names};
 
 /// Whether a type, or any type inside it, passes a test.
 pub(super) fn holds(kind: &DataType, test: fn(&DataType) -> bool) -> bool {

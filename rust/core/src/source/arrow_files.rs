@@ -1,4 +1,4 @@
-//! Arrow IPC files. In the file format a part is a batch; the stream format is one part.
+//! Arrow IPC files. In the file format a section is a batch; the stream format is one section.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ pub(super) struct ArrowFormat {
     file: SourceFile,
     schema: SchemaRef,
     seekable: bool,
-    parts: Vec<usize>,
+    sections: Vec<usize>,
 }
 
 impl Format for ArrowFormat {
@@ -25,7 +25,7 @@ impl Format for ArrowFormat {
 
     fn inspect(file: SourceFile, _: &Leaves) -> AnyResult<Self> {
         let seekable = file.bytes(0, MAGIC.len())? == MAGIC;
-        let (parts, schema) = if seekable {
+        let (sections, schema) = if seekable {
             (
                 batches_in_footer(&file)?,
                 FileReader::try_new(file.at(0), None)?.schema(),
@@ -40,7 +40,7 @@ impl Format for ArrowFormat {
             file,
             schema,
             seekable,
-            parts,
+            sections,
         })
     }
 
@@ -48,13 +48,13 @@ impl Format for ArrowFormat {
         Arc::clone(&self.schema)
     }
 
-    fn parts(&self) -> Vec<usize> {
-        self.parts.clone()
+    fn sections(&self) -> Vec<usize> {
+        self.sections.clone()
     }
 
     fn read(
         &self,
-        parts: Vec<usize>,
+        sections: Vec<usize>,
         columns: Vec<usize>,
         _: Option<Expr>,
         _: usize,
@@ -64,7 +64,9 @@ impl Format for ArrowFormat {
             return Ok(Box::new(reader.map(|batch| Ok(batch?))));
         }
         let mut reader = FileReader::try_new(self.file.at(0), Some(columns))?;
-        reader.set_index(parts[0])?;
-        Ok(Box::new(reader.take(parts.len()).map(|batch| Ok(batch?))))
+        reader.set_index(sections[0])?;
+        Ok(Box::new(
+            reader.take(sections.len()).map(|batch| Ok(batch?)),
+        ))
     }
 }

@@ -15,12 +15,12 @@ pub(super) const CONTINUATION: [u8; 4] = [0xff; 4];
 struct Header {
     /// Whether it starts with [`CONTINUATION`], as all do since Arrow 0.15.
     continued: bool,
-    kind: Kind,
+    kind: MessageKind,
     /// Where the next message starts.
     end: u64,
 }
 
-enum Kind {
+enum MessageKind {
     Schema { native_endian: bool },
     Batch { rows: usize },
     Dictionary,
@@ -40,7 +40,7 @@ fn header(file: &SourceFile, mut offset: u64) -> AnyResult<Header> {
     if length == 0 {
         return Ok(Header {
             continued,
-            kind: Kind::End,
+            kind: MessageKind::End,
             end: offset,
         });
     }
@@ -49,13 +49,13 @@ fn header(file: &SourceFile, mut offset: u64) -> AnyResult<Header> {
     let end = offset + u64::from(length) + u64::try_from(message.bodyLength())?;
     file.bytes(end, 0)?;
     let kind = match (message.header_as_schema(), message.header_as_record_batch()) {
-        (Some(schema), _) => Kind::Schema {
+        (Some(schema), _) => MessageKind::Schema {
             native_endian: schema.endianness().equals_to_target_endianness(),
         },
-        (_, Some(batch)) => Kind::Batch {
+        (_, Some(batch)) => MessageKind::Batch {
             rows: batch.length().try_into()?,
         },
-        _ => Kind::Dictionary,
+        _ => MessageKind::Dictionary,
     };
     Ok(Header {
         continued,
@@ -67,7 +67,7 @@ fn header(file: &SourceFile, mut offset: u64) -> AnyResult<Header> {
 /// Where the schema message at `offset` ends, if there is one.
 pub(super) fn end_of_schema(file: &SourceFile, offset: u64) -> Option<u64> {
     let header = header(file, offset).ok()?;
-    matches!(header.kind, Kind::Schema { .. }).then_some(header.end)
+    matches!(header.kind, MessageKind::Schema { .. }).then_some(header.end)
 }
 
 /// The first byte from `start` to `end` that is not one of `filler`.
@@ -89,7 +89,7 @@ pub(super) fn batches_in_footer(file: &SourceFile) -> AnyResult<Vec<usize>> {
     let bytes = file.bytes(start, length)?;
     let footer = root_as_footer(&bytes).map_err(|cause| cause.to_string())?;
     let mut listed = vec![(start, start)];
-    let mut visit = |block: &Block| -> AnyResult<Kind> {
+    let mut visit = |block: &Block| -> AnyResult<MessageKind> {
         let offset = block.offset().try_into()?;
         let header = header(file, offset)?;
         listed.push((offset, header.end));
@@ -100,7 +100,7 @@ pub(super) fn batches_in_footer(file: &SourceFile) -> AnyResult<Vec<usize>> {
     }
     let batches = footer.recordBatches().into_iter().flatten();
     let batches = batches.map(|block| match visit(block)? {
-        Kind::Batch { rows } => Ok(rows),
+        MessageKind::Batch { rows } => Ok(rows),
         _ => Err("its footer lists a batch where there is none".into()),
     });
     let batches = batches.collect::<AnyResult<_>>()?;
@@ -127,18 +127,18 @@ pub(super) fn batches_in_footer(file: &SourceFile) -> AnyResult<Vec<usize>> {
 pub(super) fn rows_in_stream(file: &SourceFile) -> AnyResult<usize> {
     let first = header(file, 0)?;
     match first.kind {
-        Kind::Schema {
+        MessageKind::Schema {
             native_endian: true,
         } => {}
-        Kind::Schema { .. } => return Err("it is big-endian, which is not supported".into()),
+        MessageKind::Schema { .. } => return Err("it is big-endian, which is not supported".into()),
         _ => return Err("it does not start with a schema".into()),
     }
     let (mut total, mut offset) = (0_usize, first.end);
     let last = loop {
         let next = header(file, offset)?;
         match next.kind {
-            Kind::End => break next,
-            Kind::Batch { rows } => total = total.saturating_add(rows),
+            MessageKind::End => break next,
+            MessageKind::Batch { rows } => total = total.saturating_add(rows),
             _ => {}
         }
         offset = next.end;

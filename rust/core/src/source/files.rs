@@ -1,7 +1,6 @@
 //! What the file formats share: even partitions, and errors that name the file.
 //!
-//! Files are read through Lance's object store, so that they take the table's storage options.
-//! DataFusion's file sources are built on another version of that store.
+//! DataFusion's file sources are built on another version of `object_store` than the table's.
 
 use std::sync::Arc;
 
@@ -15,17 +14,18 @@ use super::folder::data_files;
 use super::format::{AnyResult, Format, Leaves, blocking};
 use super::inspection::{Inspected, inspect, inspect_all};
 use super::listing::Listed;
-use super::parts::{locate_all, nullable};
-use super::provider::{Provider, Request, ascending};
+use super::provider::{FnProvider, ScanRequest};
 use super::range_index::RangeIndex;
-use crate::align::names;
-use crate::batch::{BatchStream, even_runs, lazily};
-use crate::error::{Result, bail, error};
-use crate::options::{Extras, Settings};
-use crate::table::Table;
+use super::same_schema::{locate_all, nullable};
+use crate::base::{
+    BatchStream, ExtraColumns, Memory, Result, bail, distinct_ascending, error, even_runs, lazily,
+    names,
+};
+use crate::storage::StoredTable;
 
+/// Rows of a file that can be read on their own.
 #[derive(Clone)]
-struct Part {
+struct Section {
     file: Arc<Listed>,
     /// The column that the file has only as an index, if the call can use it.
     range_index: Option<Arc<RangeIndex>>,
@@ -35,17 +35,18 @@ struct Part {
 }
 
 /// What all the reads of one source share.
-struct Shared {
+struct ReadSettings {
     schema: SchemaRef,
     nanos: Arc<Leaves>,
     batch_bytes: usize,
 }
 
 pub(super) async fn provider<F: Format>(
-    table: &Table,
+    table: &StoredTable,
     uris: &[String],
-    settings: &Settings,
-) -> Result<Provider> {
+    extra_columns: ExtraColumns,
+    memory: Memory,
+) -> Result<FnProvider> {
     let mut files = Vec::new();
     for uri in uris {
         files.extend(
@@ -57,17 +58,17 @@ pub(super) async fn provider<F: Format>(
     }
     let bytes = files.iter().map(|file| file.size as usize).sum();
     let (inspected, nanos) = inspect_all::<F>(&files).await?;
-    let (schema, parts) = combine(inspected, table, settings.extras).await?;
-    let rows = parts
+    let (schema, sections) = combine(inspected, table, extra_columns).await?;
+    let rows = sections
         .iter()
-        .fold(0, |sum, part| part.rows.saturating_add(sum));
-    let partitions = even_runs(parts, settings.parallelism, |part| part.rows);
-    let shared = Arc::new(Shared {
+        .fold(0, |sum, section| section.rows.saturating_add(sum));
+    let partitions = even_runs(sections, memory.lanes, |section| section.rows);
+    let settings = Arc::new(ReadSettings {
         schema: Arc::clone(&schema),
         nanos,
-        batch_bytes: settings.memory.batch(),
+        batch_bytes: memory.batch(),
     });
-    Ok(Provider {
+    Ok(FnProvider {
         name: F::PROVIDER,
         schema,
         partitions: partitions.len(),
@@ -76,8 +77,13 @@ pub(super) async fn provider<F: Format>(
         uses_filters: F::USES_FILTERS,
         read: Arc::new(move |partition, request| {
             let by_file = partitions[partition].chunk_by(|a, b| Arc::ptr_eq(&a.file, &b.file));
-            let reads = by_file
-                .map(|parts| read::<F>(parts.to_vec(), Arc::clone(&shared), Arc::clone(&request)));
+            let reads = by_file.map(|sections| {
+                read::<F>(
+                    sections.to_vec(),
+                    Arc::clone(&settings),
+                    Arc::clone(&request),
+                )
+            });
             stream::iter(reads.map(lazily).collect::<Vec<_>>())
                 .flatten()
                 .boxed()
@@ -85,23 +91,25 @@ pub(super) async fn provider<F: Format>(
     })
 }
 
-/// The schema that all files have, and their parts.
+/// The schema that all files have, and their sections.
 async fn combine(
     files: Vec<Inspected>,
-    table: &Table,
-    extras: Extras,
-) -> Result<(SchemaRef, Vec<Part>)> {
-    let (mut schema, mut parts, target) = (None, Vec::new(), OnceCell::new());
+    table: &StoredTable,
+    extra_columns: ExtraColumns,
+) -> Result<(SchemaRef, Vec<Section>)> {
+    let (mut schema, mut sections, target) = (None, Vec::new(), OnceCell::new());
     for Inspected {
         file,
         schema: mut own,
-        parts: rows,
+        sections: rows,
     } in files
     {
         let mut range_index = RangeIndex::of(&own).map(Arc::new);
         if let Some(index) = &range_index {
-            let target = target.get_or_try_init(|| table.schema()).await?;
-            if extras == Extras::Add || names::find(target.fields(), &index.name)?.is_some() {
+            let target = target.get_or_try_init(|| table.latest()).await?;
+            if extra_columns == ExtraColumns::Add
+                || names::find(target.stored().fields(), &index.name)?.is_some()
+            {
                 index
                     .check_length(rows.iter().sum())
                     .map_err(|error| error.during(&file.name))?;
@@ -124,7 +132,7 @@ async fn combine(
             .map_err(|error| error.during(&file.name))?;
         let mut first_row = 0;
         for (position, rows) in rows.into_iter().enumerate() {
-            parts.push(Part {
+            sections.push(Section {
                 file: Arc::clone(&file),
                 range_index: range_index.clone(),
                 position,
@@ -136,43 +144,43 @@ async fn combine(
     }
     let schema =
         schema.ok_or_else(|| error!(InvalidInput, "a file source needs at least one path"))?;
-    Ok((schema, parts))
+    Ok((schema, sections))
 }
 
-/// Reads consecutive parts of one file.
+/// Reads consecutive sections of one file.
 async fn read<F: Format>(
-    parts: Vec<Part>,
-    shared: Arc<Shared>,
-    request: Arc<Request>,
+    sections: Vec<Section>,
+    settings: Arc<ReadSettings>,
+    request: Arc<ScanRequest>,
 ) -> Result<BatchStream> {
-    let Part {
+    let Section {
         file,
         range_index,
         first_row,
         ..
-    } = parts[0].clone();
-    let format = inspect::<F>(&file, &shared.nanos).await?;
+    } = sections[0].clone();
+    let format = inspect::<F>(&file, &settings.nanos).await?;
     let stored = format.schema();
     let own = range_index.as_ref().map_or_else(
         || Arc::clone(&stored),
         |index| Arc::new(index.added_to(&stored)),
     );
-    let positions = locate_all(&own, &shared.schema).map_err(|error| error.during(&file.name))?;
+    let positions = locate_all(&own, &settings.schema).map_err(|error| error.during(&file.name))?;
     let wanted: Vec<_> = request
         .columns
         .iter()
         .map(|&column| positions[column])
         .collect();
-    let (mut columns, order) = ascending(&wanted);
+    let (mut columns, order) = distinct_ascending(&wanted);
     columns.retain(|&column| column < stored.fields().len());
     // An index needs the position of every row.
     let filter = request.filter.clone().filter(|_| range_index.is_none());
     let declared = filter
         .is_none()
-        .then(|| parts.iter().map(|part| part.rows).sum());
-    let positions = parts.iter().map(|part| part.position).collect();
+        .then(|| sections.iter().map(|section| section.rows).sum());
+    let positions = sections.iter().map(|section| section.position).collect();
     let batches = blocking(&file.name, move || {
-        format.read(positions, columns, filter, shared.batch_bytes)
+        format.read(positions, columns, filter, settings.batch_bytes)
     })
     .await?;
     let batches = stream::try_unfold((batches, 0), move |(mut batches, before)| {

@@ -13,23 +13,23 @@ use super::file_kind::{Content, DataFormat, content, extension, named_format};
 use super::format::blocking;
 use super::listing::{Listed, Listing, list};
 use super::table_folders;
-use crate::error::{Result, bail};
-use crate::table::Table;
+use crate::base::{Result, bail};
+use crate::storage::StoredTable;
 
 /// The file at `uri`, or the data files under it in name order.
 pub(super) async fn data_files(
-    table: &Table,
+    table: &StoredTable,
     uri: &str,
     format: DataFormat,
 ) -> Result<Vec<Listed>> {
-    let (store, root) = table.store_for(uri).await?;
-    let mut files = match list(&store, &root, uri).await? {
+    let (store, root) = table.source_store(uri).await?;
+    let files = match list(&store, &root, uri).await? {
         Listing::File(file) => return Ok(vec![file]),
         Listing::Folder(files) => files,
     };
     table_folders::refuse_inside(&files)?;
     table_folders::refuse_above(&store, &root, uri).await?;
-    let lance = table_folders::extract_lance(&mut files);
+    let (lance, mut files) = table_folders::split_off_lance(files);
     // On S3 an empty object may mark a folder.
     let folders: HashSet<_> = files
         .iter()

@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 
 use super::file_kind::DataFormat;
 use super::source_file::SourceFile;
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::base::{Error, ErrorKind, Result, cores, error};
 
 pub(super) type AnyResult<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 pub(super) type Batches = Box<dyn Iterator<Item = AnyResult<RecordBatch>> + Send>;
@@ -20,9 +20,7 @@ pub(super) type Leaf = (String, usize);
 pub(super) type Leaves = BTreeSet<Leaf>;
 
 /// A decoder blocks on reads that need blocking threads of their own, so decoders must not take all.
-static DECODERS: LazyLock<Semaphore> = LazyLock::new(|| {
-    Semaphore::new(2 * std::thread::available_parallelism().map_or(1, usize::from))
-});
+static DECODERS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(2 * cores()));
 
 /// A file format. Its methods block.
 pub(super) trait Format: Sized + Send + Sync + 'static {
@@ -40,13 +38,13 @@ pub(super) trait Format: Sized + Send + Sync + 'static {
 
     fn schema(&self) -> SchemaRef;
 
-    /// The rows of each part that can be read on its own.
-    fn parts(&self) -> Vec<usize>;
+    /// The rows of each section that can be read on its own.
+    fn sections(&self) -> Vec<usize>;
 
-    /// Reads consecutive parts. `columns` ascend, and are the file's own.
+    /// Reads consecutive sections. `columns` ascend, and are the file's own.
     fn read(
         &self,
-        parts: Vec<usize>,
+        sections: Vec<usize>,
         columns: Vec<usize>,
         filter: Option<Expr>,
         batch_bytes: usize,

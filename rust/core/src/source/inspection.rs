@@ -7,14 +7,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::format::{Format, Leaves, blocking};
 use super::listing::Listed;
-use crate::error::{Result, bail};
+use crate::base::{Result, bail};
 
 /// What a file declares.
 pub(super) struct Inspected {
     pub(super) file: Arc<Listed>,
     pub(super) schema: SchemaRef,
-    /// The rows of each part.
-    pub(super) parts: Vec<usize>,
+    /// The rows of each section.
+    pub(super) sections: Vec<usize>,
 }
 
 pub(super) async fn inspect<F: Format>(file: &Listed, nanos: &Arc<Leaves>) -> Result<F> {
@@ -46,7 +46,7 @@ async fn round<F: Format>(
         let (file, nanos) = (Arc::clone(file), Arc::clone(nanos));
         async move {
             let format = inspect::<F>(&file, &nanos).await?;
-            let (schema, parts) = (format.schema(), format.parts());
+            let (schema, sections) = (format.schema(), format.sections());
             let found = if nanos.is_empty() {
                 blocking(&file.name, move || format.leaves_with_nanoseconds()).await?
             } else {
@@ -56,7 +56,7 @@ async fn round<F: Format>(
                 Inspected {
                     file,
                     schema,
-                    parts,
+                    sections,
                 },
                 found,
             ))

@@ -2,23 +2,21 @@
 
 use std::fs;
 use std::path::{Path as LocalPath, PathBuf};
-use std::sync::Arc;
 
 use futures::TryStreamExt;
-use lance_io::local::to_local_path;
-use lance_io::object_store::ObjectStore;
 use object_store::path::Path;
 
 use super::format::{AnyResult, blocking, unreadable};
 use super::source_file::SourceFile;
-use crate::error::{Result, error};
+use crate::base::{Result, error};
+use crate::storage::{SourceStore, local_path};
 
 /// A file that is opened only while it is read, since a folder may hold thousands.
 pub(super) struct Listed {
     pub(super) name: String,
     /// The names that lead to it from the listed folder, its own last. Empty if it was listed itself.
     pub(super) steps: Vec<String>,
-    pub(super) store: Arc<ObjectStore>,
+    pub(super) store: SourceStore,
     pub(super) path: Path,
     pub(super) size: u64,
 }
@@ -39,16 +37,9 @@ impl Listed {
     }
 
     pub(super) async fn open(&self) -> Result<SourceFile> {
-        // With a size, Lance reads a small local file through `object_store`, which refuses `a#1`.
-        let reader = if self.store.is_local() {
-            self.store.open(&self.path).await
-        } else {
-            self.store
-                .open_with_size(&self.path, self.size as usize)
-                .await
-        };
+        let reader = self.store.open(&self.path, self.size).await;
         let reader = reader.map_err(|cause| unreadable(&self.name, &cause))?;
-        Ok(SourceFile::new(reader.into(), self.size))
+        Ok(SourceFile::new(reader, self.size))
     }
 }
 
@@ -63,7 +54,7 @@ pub(super) fn is_hidden(name: &str) -> bool {
     name.starts_with('.') || (name.starts_with('_') && !name.contains('='))
 }
 
-pub(super) async fn list(store: &Arc<ObjectStore>, root: &Path, uri: &str) -> Result<Listing> {
+pub(super) async fn list(store: &SourceStore, root: &Path, uri: &str) -> Result<Listing> {
     let listed = |path: Path, size| {
         let steps = path.parts().skip(root.parts().count());
         let steps: Vec<_> = steps.map(|step| step.as_ref().to_string()).collect();
@@ -73,19 +64,14 @@ pub(super) async fn list(store: &Arc<ObjectStore>, root: &Path, uri: &str) -> Re
                 steps => format!("{}/{}", uri.trim_end_matches('/'), steps.join("/")),
             },
             steps,
-            store: Arc::clone(store),
+            store: store.clone(),
             path,
             size,
         }
     };
     let entries = if store.is_local() {
-        let root = PathBuf::from(to_local_path(root));
-        blocking(uri, move || {
-            let mut entries = Vec::new();
-            walk(&root, false, &mut Vec::new(), &mut entries)?;
-            Ok(entries)
-        })
-        .await?
+        let root = local_path(root);
+        blocking(uri, move || walk(&root, false, &[])).await?
     } else {
         objects(store, root, uri).await?
     };
@@ -103,14 +89,13 @@ pub(super) async fn list(store: &Arc<ObjectStore>, root: &Path, uri: &str) -> Re
 }
 
 /// The object at `root`, or those under it. An empty object may only mark a folder.
-async fn objects(store: &ObjectStore, root: &Path, uri: &str) -> Result<Vec<(Path, u64)>> {
+async fn objects(store: &SourceStore, root: &Path, uri: &str) -> Result<Vec<(Path, u64)>> {
     let size = store.size(root).await;
     if let Ok(size @ 1..) = size {
         return Ok(vec![(root.clone(), size)]);
     }
-    let entries = store.read_dir_all(root, None);
-    let entries = entries.map_ok(|entry| (entry.location, entry.size));
-    let entries: Vec<_> = entries
+    let entries: Vec<_> = store
+        .list(root)
         .try_collect()
         .await
         .map_err(|cause| unreadable(uri, &cause))?;
@@ -124,25 +109,22 @@ async fn objects(store: &ObjectStore, root: &Path, uri: &str) -> Result<Vec<(Pat
     }
 }
 
-/// Walks a local folder. `object_store` would pass over broken links, and over names such as `a#1`.
-fn walk(
-    at: &LocalPath,
-    hidden: bool,
-    above: &mut Vec<PathBuf>,
-    entries: &mut Vec<(Path, u64)>,
-) -> AnyResult<()> {
+/// The files at or under a local path, which lies in the folders `above`. `object_store` would pass over
+/// broken links, and over names such as `a#1`.
+fn walk(at: &LocalPath, hidden: bool, above: &[PathBuf]) -> AnyResult<Vec<(Path, u64)>> {
     let named = |cause: std::io::Error| match above.is_empty() {
         true => cause.to_string(),
         false => format!("{}: {cause}", at.display()),
     };
     let metadata = match fs::metadata(at) {
         // An editor's lock is a broken link, and a job's temporary files come and go.
-        Err(cause) if hidden && cause.kind() == std::io::ErrorKind::NotFound => return Ok(()),
+        Err(cause) if hidden && cause.kind() == std::io::ErrorKind::NotFound => {
+            return Ok(Vec::new());
+        }
         metadata => metadata.map_err(named)?,
     };
     if !metadata.is_dir() {
-        entries.push((Path::from_absolute_path(at)?, metadata.len()));
-        return Ok(());
+        return Ok(vec![(Path::from_absolute_path(at)?, metadata.len())]);
     }
     let real = fs::canonicalize(at).map_err(named)?;
     if above.contains(&real) {
@@ -150,11 +132,10 @@ fn walk(
     }
     let children = fs::read_dir(at).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
     let children = children.map_err(named)?;
-    above.push(real);
+    let (above, mut entries) = ([above, &[real]].concat(), Vec::new());
     for child in children {
         let hidden = hidden || is_hidden(&child.file_name().to_string_lossy());
-        walk(&child.path(), hidden, above, entries)?;
+        entries.extend(walk(&child.path(), hidden, &above)?);
     }
-    above.pop();
-    Ok(())
+    Ok(entries)
 }

@@ -6,10 +6,8 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use datafusion::datasource::MemTable;
 
-use super::parts::{nullable, same_columns};
-use crate::batch::batch_bytes;
-use crate::error::Result;
-use crate::write::{SMALL_BYTES, SMALL_ROWS};
+use super::same_schema::{nullable, same_columns};
+use crate::base::{Result, SMALL_BYTES, SMALL_ROWS, batch_bytes};
 
 pub(super) fn table(batches: Vec<RecordBatch>, lanes: usize) -> Result<MemTable> {
     let schema = batches.first().map_or_else(
@@ -33,9 +31,9 @@ pub(super) fn table(batches: Vec<RecordBatch>, lanes: usize) -> Result<MemTable>
             } else {
                 ((room * left as f64).ceil() as usize).clamp(1, left)
             };
-            let piece = rest.slice(0, rows);
-            before += batch_bytes(&piece);
-            partitions[partition].push(piece);
+            let slice = rest.slice(0, rows);
+            before += batch_bytes(&slice);
+            partitions[partition].push(slice);
             rest = rest.slice(rows, left - rows);
         }
     }

@@ -1,4 +1,4 @@
-//! Sources. Each becomes a `TableProvider` and a flag that says whether it can be scanned again.
+//! The source stage. Each source becomes a `TableProvider` and a flag that says whether it can be scanned again.
 
 mod arrow_files;
 mod arrow_messages;
@@ -6,20 +6,23 @@ mod file_kind;
 mod files;
 mod folder;
 mod format;
-mod input;
+
 mod inspection;
-mod lance_table;
 mod listing;
 mod memory;
 mod one_shot;
+mod open;
+mod other_table;
 mod parquet;
-mod parts;
 mod provider;
 mod range_index;
 mod rescannable;
+mod same_schema;
 mod source_file;
 mod spilling;
 mod table_folders;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -30,25 +33,23 @@ use datafusion::execution::SendableRecordBatchStream;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use self::input::checked;
-pub(crate) use self::input::{Aligned, Input, LazyInput};
-pub use self::parts::relaxed;
+use self::arrow_files::ArrowFormat;
+pub(crate) use self::open::{LazySource, OpenSource};
+use self::parquet::ParquetFormat;
 pub use self::rescannable::StreamSupplier;
+pub use self::same_schema::relaxed;
 pub use self::spilling::SpillingTableProvider;
-use self::{arrow_files::ArrowFormat, parquet::ParquetFormat};
-use crate::align::check_depth;
-use crate::call::Call;
-use crate::error::Result;
-use crate::table::Table;
+use crate::base::{ExtraColumns, Memory, Result, SpillSpace, check_depth};
+use crate::storage::StoredTable;
 
 /// The rows to merge or insert.
 #[must_use]
 pub struct Source {
-    kind: Kind,
+    kind: SourceKind,
     row_count: Option<usize>,
 }
 
-enum Kind {
+enum SourceKind {
     Provider(Arc<dyn TableProvider>),
     Batches(Vec<RecordBatch>),
     OneShot(BoxFuture<'static, Result<SendableRecordBatchStream>>),
@@ -59,7 +60,7 @@ enum Kind {
 }
 
 impl Source {
-    fn of(kind: Kind) -> Self {
+    fn of(kind: SourceKind) -> Self {
         Self {
             kind,
             row_count: None,
@@ -68,12 +69,12 @@ impl Source {
 
     /// Any provider that can be scanned more than once.
     pub fn provider(provider: Arc<dyn TableProvider>) -> Self {
-        Self::of(Kind::Provider(provider))
+        Self::of(SourceKind::Provider(provider))
     }
 
     /// Batches in memory, which are not copied.
     pub fn batches(batches: Vec<RecordBatch>) -> Self {
-        Self::of(Kind::Batches(batches))
+        Self::of(SourceKind::Batches(batches))
     }
 
     /// A stream that can be read once.
@@ -81,33 +82,33 @@ impl Source {
         Self::one_shot_later(std::future::ready(Ok(stream)))
     }
 
-    /// A one-shot stream that is opened only once the call has pinned its version of the table.
+    /// A one-shot stream that is opened only once the call has chosen its version of the table.
     #[doc(hidden)]
     pub fn one_shot_later(
         open: impl Future<Output = Result<SendableRecordBatchStream>> + Send + 'static,
     ) -> Self {
-        Self::of(Kind::OneShot(open.boxed()))
+        Self::of(SourceKind::OneShot(open.boxed()))
     }
 
     /// Streams that a supplier opens afresh for each scan.
     #[doc(hidden)]
     pub fn supplied(supplier: Arc<dyn StreamSupplier>) -> Self {
-        Self::of(Kind::Supplied(supplier))
+        Self::of(SourceKind::Supplied(supplier))
     }
 
     /// Parquet files, or folders of them.
     pub fn parquet(paths: Vec<String>) -> Self {
-        Self::of(Kind::Parquet(paths))
+        Self::of(SourceKind::Parquet(paths))
     }
 
     /// Arrow IPC files in the file or the stream format, or folders of them.
     pub fn arrow_files(paths: Vec<String>) -> Self {
-        Self::of(Kind::ArrowFiles(paths))
+        Self::of(SourceKind::ArrowFiles(paths))
     }
 
     /// The latest version of a Lance table.
     pub fn lance(uri: impl Into<String>) -> Self {
-        Self::of(Kind::Lance(uri.into()))
+        Self::of(SourceKind::Lance(uri.into()))
     }
 
     /// Hints at the size of a stream. A wrong hint never changes a result.
@@ -119,40 +120,47 @@ impl Source {
     }
 
     /// Builds the provider. `replay` asks that a one-shot stream be kept for another scan.
-    pub(crate) async fn open(self, call: &Call, table: &Table, replay: bool) -> Result<Input> {
-        let (lanes, memory) = (call.settings.parallelism, call.settings.memory);
+    /// Files are reached with the options of `table`.
+    pub(crate) async fn open(
+        self,
+        table: &StoredTable,
+        replay: bool,
+        extra_columns: ExtraColumns,
+        memory: Memory,
+        spill: &SpillSpace,
+    ) -> Result<OpenSource> {
         let hint = self.row_count.map_or(Precision::Absent, Precision::Inexact);
-        let mut input = match self.kind {
-            Kind::Provider(provider) => Input::new("TableProvider", provider),
-            Kind::Batches(batches) => Input {
+        let mut opened = match self.kind {
+            SourceKind::Provider(provider) => OpenSource::new("TableProvider", provider),
+            SourceKind::Batches(batches) => OpenSource {
                 resident: true,
                 has_schema: !batches.is_empty(),
-                ..Input::new("MemTable", Arc::new(memory::table(batches, lanes)?))
+                ..OpenSource::new("MemTable", Arc::new(memory::table(batches, memory.lanes)?))
             },
-            Kind::OneShot(stream) if replay => {
+            SourceKind::OneShot(stream) if replay => {
                 let provider =
-                    SpillingTableProvider::in_space(stream.await?, memory.replay(), &call.spill);
-                Input::new("SpillingTableProvider", Arc::new(provider))
+                    SpillingTableProvider::in_space(stream.await?, memory.replay(), spill);
+                OpenSource::new("SpillingTableProvider", Arc::new(provider))
             }
-            Kind::OneShot(stream) => Input {
+            SourceKind::OneShot(stream) => OpenSource {
                 replayable: false,
                 ..one_shot::provider(stream.await?).into()
             },
-            Kind::Supplied(supplier) => rescannable::provider(supplier, hint).await?.into(),
-            Kind::Parquet(paths) => files::provider::<ParquetFormat>(table, &paths, &call.settings)
-                .await?
-                .into(),
-            Kind::ArrowFiles(paths) => {
-                files::provider::<ArrowFormat>(table, &paths, &call.settings)
+            SourceKind::Supplied(supplier) => rescannable::provider(supplier, hint).await?.into(),
+            SourceKind::Parquet(paths) => {
+                files::provider::<ParquetFormat>(table, &paths, extra_columns, memory)
                     .await?
                     .into()
             }
-            Kind::Lance(uri) => lance_table::provider(table, &uri, &call.settings)
-                .await?
-                .into(),
+            SourceKind::ArrowFiles(paths) => {
+                files::provider::<ArrowFormat>(table, &paths, extra_columns, memory)
+                    .await?
+                    .into()
+            }
+            SourceKind::Lance(uri) => other_table::provider(table, &uri, memory).await?.into(),
         };
-        input.hint = hint;
-        check_depth(input.schema().fields(), "the source")?;
-        Ok(input)
+        opened.hint = hint;
+        check_depth(opened.schema().fields(), "the source")?;
+        Ok(opened)
     }
 }

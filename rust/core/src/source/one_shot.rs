@@ -6,16 +6,14 @@ use datafusion::common::stats::Precision;
 use datafusion::execution::SendableRecordBatchStream;
 use futures::StreamExt;
 
-use super::checked;
-use super::provider::Provider;
-use crate::batch::lazily;
-use crate::call::lock;
-use crate::error::error;
+use super::open::checked;
+use super::provider::FnProvider;
+use crate::base::{error, lazily, lock};
 
-pub(super) fn provider(stream: SendableRecordBatchStream) -> Provider {
+pub(super) fn provider(stream: SendableRecordBatchStream) -> FnProvider {
     let schema = stream.schema();
     let unread = Arc::new(Mutex::new(Some(checked(stream, Arc::clone(&schema)))));
-    Provider {
+    FnProvider {
         name: "OneShotProvider",
         schema,
         partitions: 1,

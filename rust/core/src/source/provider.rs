@@ -14,11 +14,10 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::batch::BatchStream;
-use crate::exec::{LeafExec, statistics};
+use crate::base::{BatchStream, LeafExec, distinct_ascending, statistics};
 
 /// What one scan asks of a partition.
-pub(super) struct Request {
+pub(super) struct ScanRequest {
     /// The source's columns to return, in ascending order.
     pub(super) columns: Vec<usize>,
     /// Rows that fail it may be left out.
@@ -27,24 +26,25 @@ pub(super) struct Request {
     pub(super) limit: Option<usize>,
 }
 
-pub(super) struct Provider {
+/// A provider whose partitions come from a function.
+pub(super) struct FnProvider {
     pub(super) name: &'static str,
     pub(super) schema: SchemaRef,
     pub(super) partitions: usize,
     pub(super) rows: Precision<usize>,
     pub(super) bytes: Precision<usize>,
     pub(super) uses_filters: bool,
-    pub(super) read: Arc<dyn Fn(usize, Arc<Request>) -> BatchStream + Send + Sync>,
+    pub(super) read: Arc<dyn Fn(usize, Arc<ScanRequest>) -> BatchStream + Send + Sync>,
 }
 
-impl fmt::Debug for Provider {
+impl fmt::Debug for FnProvider {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name)
     }
 }
 
 #[async_trait]
-impl TableProvider for Provider {
+impl TableProvider for FnProvider {
     fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
     }
@@ -82,13 +82,13 @@ impl TableProvider for Provider {
         let wanted = projection
             .cloned()
             .unwrap_or_else(|| (0..self.schema.fields().len()).collect());
-        let (columns, order) = ascending(&wanted);
+        let (columns, order) = distinct_ascending(&wanted);
         let rows = if filters.is_empty() && limit.is_none() {
             self.rows
         } else {
             self.rows.to_inexact()
         };
-        let request = Arc::new(Request {
+        let request = Arc::new(ScanRequest {
             columns,
             filter: conjunction(filters.iter().cloned()),
             limit,
@@ -129,14 +129,4 @@ fn limited(input: BatchStream, limit: usize) -> BatchStream {
         }))
     });
     batches.boxed()
-}
-
-/// The distinct columns of a projection in ascending order, and the projection of those that restores it.
-pub(super) fn ascending(wanted: &[usize]) -> (Vec<usize>, Vec<usize>) {
-    let mut columns = wanted.to_vec();
-    columns.sort_unstable();
-    columns.dedup();
-    let position = |column| columns.partition_point(|other| other < column);
-    let order = wanted.iter().map(position).collect();
-    (columns, order)
 }

@@ -9,9 +9,7 @@ use arrow::datatypes::{DataType, Field, Schema};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::align::names;
-use crate::batch::with_schema;
-use crate::error::{Result, bail};
+use crate::base::{Result, bail, names, with_schema};
 
 #[derive(Clone, Deserialize)]
 pub(super) struct RangeIndex {

@@ -8,12 +8,10 @@ use datafusion::common::stats::Precision;
 use datafusion::execution::SendableRecordBatchStream;
 use futures::StreamExt;
 
-use super::checked;
-use super::parts::{locate, locate_all, nullable};
-use super::provider::Provider;
-use crate::batch::lazily;
-use crate::call::lock;
-use crate::error::Result;
+use super::open::checked;
+use super::provider::FnProvider;
+use super::same_schema::{locate, locate_all, nullable};
+use crate::base::{Result, lazily, lock};
 
 /// Opens the partitions of a source, any number of times.
 #[doc(hidden)]
@@ -36,7 +34,7 @@ pub trait StreamSupplier: Send + Sync {
 pub(super) async fn provider(
     supplier: Arc<dyn StreamSupplier>,
     rows: Precision<usize>,
-) -> Result<Provider> {
+) -> Result<FnProvider> {
     // The stream that was opened for its schema also serves the first scan.
     let (schema, first) = match supplier.projectable_schema() {
         Some(schema) => (nullable(&schema), None),
@@ -46,7 +44,7 @@ pub(super) async fn provider(
         }
     };
     let (projectable, first) = (first.is_none(), Mutex::new(first));
-    Ok(Provider {
+    Ok(FnProvider {
         name: "RescannableProvider",
         schema: Arc::clone(&schema),
         partitions: supplier.partitions(),

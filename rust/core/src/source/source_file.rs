@@ -1,23 +1,23 @@
 //! Gives blocking decoders a file of an object store.
 
 use std::io::{self, Read, Seek, SeekFrom};
-use std::sync::Arc;
 
 use bytes::Bytes;
-use lance_io::traits::Reader;
 use tokio::runtime::Handle;
+
+use crate::storage::RangeReader;
 
 /// A file in an object store, for use on a blocking thread.
 #[derive(Clone)]
 pub(super) struct SourceFile {
-    reader: Arc<dyn Reader>,
+    reader: RangeReader,
     runtime: Handle,
     pub(super) size: u64,
     position: u64,
 }
 
 impl SourceFile {
-    pub(super) fn new(reader: Arc<dyn Reader>, size: u64) -> Self {
+    pub(super) fn new(reader: RangeReader, size: u64) -> Self {
         Self {
             reader,
             runtime: Handle::current(),
@@ -35,7 +35,7 @@ impl SourceFile {
             return Ok(Bytes::new());
         }
         self.runtime
-            .block_on(self.reader.get_range(start as usize..end as usize))
+            .block_on(self.reader.read(start as usize..end as usize))
             .map_err(io::Error::other)
     }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow::array::{ArrayData, RecordBatch};
+use arrow::array::{Array, ArrayData, RecordBatch};
 use arrow::datatypes::{DataType, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
@@ -14,17 +14,15 @@ use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::Mutex;
 
-use super::checked;
-use super::provider::Provider;
-use crate::batch::{BatchStream, batch_bytes};
-use crate::error::{Error, Result};
-use crate::spill::{Extent, SpillFile, SpillSpace};
+use super::open::checked;
+use super::provider::FnProvider;
+use crate::base::{BatchStream, Error, Extent, Result, SpillFile, SpillSpace, batch_bytes};
 
 /// Makes a one-shot stream re-scannable. A scan replays what earlier scans read, however far they
 /// came, and then reads on from the stream. Batches are kept in memory up to a limit, and then in a
 /// temp file that has no name. The provider has one partition and no statistics.
 #[derive(Debug)]
-pub struct SpillingTableProvider(Provider);
+pub struct SpillingTableProvider(FnProvider);
 
 impl SpillingTableProvider {
     /// Keeps 100 MB in memory, and the rest in the system's temp folder.
@@ -51,14 +49,14 @@ impl SpillingTableProvider {
         space: &SpillSpace,
     ) -> Self {
         let schema = stream.schema();
-        let log = Arc::new(Mutex::new(Log {
+        let log = Arc::new(Mutex::new(ReplayLog {
             unread: checked(stream, Arc::clone(&schema)).fuse(),
             memory_left: memory_bytes,
             entries: Vec::new(),
             file: space.file(),
             failure: None,
         }));
-        Self(Provider {
+        Self(FnProvider {
             name: "SpillingTableProvider",
             schema,
             partitions: 1,
@@ -79,25 +77,25 @@ impl SpillingTableProvider {
     }
 }
 
-enum Entry {
+enum Logged {
     Held(RecordBatch),
     Spilled(Extent),
 }
 
-struct Log {
+struct ReplayLog {
     unread: stream::Fuse<BatchStream>,
     memory_left: usize,
-    entries: Vec<Entry>,
-    file: SpillFile,
+    entries: Vec<Logged>,
+    file: Arc<SpillFile>,
     /// Repeated to later scans, which would otherwise take a broken stream for a short one.
     failure: Option<Error>,
 }
 
-impl Log {
+impl ReplayLog {
     async fn get(&mut self, position: usize) -> Result<Option<RecordBatch>> {
         match (self.entries.get(position), &self.failure) {
-            (Some(Entry::Held(batch)), _) => Ok(Some(batch.clone())),
-            (Some(Entry::Spilled(extent)), _) => self.file.read(*extent).map(Some),
+            (Some(Logged::Held(batch)), _) => Ok(Some(batch.clone())),
+            (Some(Logged::Spilled(extent)), _) => self.file.read(*extent).await.map(Some),
             (None, Some(failure)) => Err(failure.clone()),
             (None, None) => self
                 .read_on()
@@ -106,7 +104,7 @@ impl Log {
         }
     }
 
-    /// Nothing waits between taking a batch and logging it, so a dropped scan loses none.
+    /// A batch is logged before anything is awaited, so a dropped scan loses none.
     async fn read_on(&mut self) -> Result<Option<RecordBatch>> {
         let Some(batch) = self.unread.try_next().await? else {
             return Ok(None);
@@ -117,14 +115,12 @@ impl Log {
                 .iter()
                 .map(|column| overhead(&column.to_data()))
                 .sum::<usize>();
-        let entry = match self.memory_left.checked_sub(bytes) {
-            Some(left) => {
-                self.memory_left = left;
-                Entry::Held(batch.clone())
-            }
-            None => Entry::Spilled(self.file.write(&batch)?),
-        };
-        self.entries.push(entry);
+        let position = self.entries.len();
+        self.entries.push(Logged::Held(batch.clone()));
+        match self.memory_left.checked_sub(bytes) {
+            Some(left) => self.memory_left = left,
+            None => self.entries[position] = Logged::Spilled(self.file.write(batch.clone()).await?),
+        }
         Ok(Some(batch))
     }
 }

@@ -7,12 +7,11 @@ use std::future::ready;
 
 use futures::StreamExt;
 use futures::future::join_all;
-use lance_io::local::to_local_path;
-use lance_io::object_store::ObjectStore;
 use object_store::path::Path;
 
 use super::listing::{Listed, is_hidden};
-use crate::error::{Error, Result, error};
+use crate::base::{Error, Result, error};
+use crate::storage::{SourceStore, local_path};
 
 /// How far a folder named `metadata` is searched for Iceberg's files.
 const MAX_SEARCHED: usize = 10_000;
@@ -49,7 +48,7 @@ pub(super) fn refuse_inside(files: &[Listed]) -> Result<()> {
 
 /// Refuses a folder that lies in a table, such as a partition. A folder above it that cannot be
 /// listed is taken to be no table.
-pub(super) async fn refuse_above(store: &ObjectStore, root: &Path, uri: &str) -> Result<()> {
+pub(super) async fn refuse_above(store: &SourceStore, root: &Path, uri: &str) -> Result<()> {
     let mut logs = Vec::new();
     let mut child = resolved(store, root).await;
     while let Some(parent) = child.parent() {
@@ -60,14 +59,12 @@ pub(super) async fn refuse_above(store: &ObjectStore, root: &Path, uri: &str) ->
         child = parent;
     }
     let searches = logs.iter().map(|log| async move {
-        let files = store
-            .read_dir_all(log, None)
-            .take_while(|file| ready(file.is_ok()));
+        let files = store.list(log).take_while(|file| ready(file.is_ok()));
         let owners = files.take(MAX_SEARCHED).filter_map(|file| {
             let file = file
                 .ok()
-                .filter(|file| file.location.parent().as_ref() == Some(log));
-            ready(file.and_then(|file| owner(&file.location)))
+                .filter(|(path, _)| path.parent().as_ref() == Some(log));
+            ready(file.and_then(|(path, _)| owner(&path)))
         });
         owners.boxed().next().await
     });
@@ -77,25 +74,25 @@ pub(super) async fn refuse_above(store: &ObjectStore, root: &Path, uri: &str) ->
     })
 }
 
-/// Takes out the files of Lance tables, such as a target that lies beside its source.
-pub(super) fn extract_lance(files: &mut Vec<Listed>) -> Vec<Listed> {
+/// The files of Lance tables, such as a target that lies beside its source, and then the others.
+pub(super) fn split_off_lance(files: Vec<Listed>) -> (Vec<Listed>, Vec<Listed>) {
     let roots = files.iter().filter_map(|file| {
         let log = file.path.parent()?;
         let is_manifest = log.filename()? == "_versions" && file.path.extension()? == "manifest";
         log.parent().filter(|_| is_manifest)
     });
     let roots: BTreeSet<_> = roots.collect();
-    let is_owned = |file: &mut Listed| {
+    let is_owned = |file: &Listed| {
         (file.is_hidden() || matches!(file.path.extension(), Some("lance" | "blob")))
             && roots.iter().any(|root| file.path.prefix_matches(root))
     };
-    files.extract_if(.., is_owned).collect()
+    files.into_iter().partition(is_owned)
 }
 
 /// A path without symbolic links.
-async fn resolved(store: &ObjectStore, path: &Path) -> Path {
+async fn resolved(store: &SourceStore, path: &Path) -> Path {
     if store.is_local()
-        && let Ok(real) = tokio::fs::canonicalize(to_local_path(path)).await
+        && let Ok(real) = tokio::fs::canonicalize(local_path(path)).await
         && let Ok(real) = Path::from_absolute_path(real)
     {
         return real;

@@ -4,13 +4,16 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::SeqCst;
 
 use async_trait::async_trait;
 
-use super::store::{Hook, Io, Verdict, open_hooked};
-use super::{add_up, batch, sorted_rows, table_of, upsert};
-use crate::{ErrorKind, MergeInsertBuilder, Table, WriteMode};
+use super::{add_up, batch, open_hooked, sorted_rows, table_of, upsert};
+use crate::api::{MergeInsertBuilder, Table};
+use crate::base::ErrorKind;
+use crate::plan::WriteMode;
+use crate::storage::{Hook, Io, Verdict};
 
 #[derive(Debug)]
 struct Fault {

@@ -1,10 +1,11 @@
-//! Tests of what Java cannot reach: failing stores, overlapping writers and the providers.
+//! Tests of what Java cannot reach: failing stores and overlapping writers. Each stage has its own.
 //! The merge's semantics are tested through Java, from the cases in `tests/cases`.
 
 mod faults;
-mod providers;
+mod fixture;
 mod races;
-mod store;
+mod rival;
+mod structure;
 mod writers;
 
 use std::path::Path;
@@ -15,12 +16,14 @@ use arrow::datatypes::Int64Type;
 use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
 
-use crate::batch::stream_of;
-use crate::exec::to_datafusion;
-use crate::{MergeInsertBuilder, Table, TableOptions};
+pub(crate) use self::fixture::{Fixture, Matched, rows_of};
+pub(crate) use self::rival::Rival;
+use crate::api::{MergeInsertBuilder, Table};
+use crate::base::{stream_of, to_datafusion};
+use crate::storage::{Hook, TableOptions, hooked};
 
 /// A batch of `(id, v)`.
-fn batch(rows: impl IntoIterator<Item = (i64, i64)>) -> RecordBatch {
+pub(crate) fn batch(rows: impl IntoIterator<Item = (i64, i64)>) -> RecordBatch {
     let (ids, values): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
     let column = |values| Arc::new(Int64Array::from(values)) as _;
     RecordBatch::try_from_iter_with_nullable([
@@ -30,7 +33,7 @@ fn batch(rows: impl IntoIterator<Item = (i64, i64)>) -> RecordBatch {
     .unwrap()
 }
 
-fn pairs(batches: &[RecordBatch]) -> Vec<(i64, i64)> {
+pub(crate) fn pairs(batches: &[RecordBatch]) -> Vec<(i64, i64)> {
     let column = |batch: &RecordBatch, i: usize| {
         batch
             .column(i)
@@ -44,11 +47,11 @@ fn pairs(batches: &[RecordBatch]) -> Vec<(i64, i64)> {
         .collect()
 }
 
-fn stream(batches: Vec<RecordBatch>) -> SendableRecordBatchStream {
+pub(crate) fn stream(batches: Vec<RecordBatch>) -> SendableRecordBatchStream {
     to_datafusion(batches[0].schema(), stream_of(batches))
 }
 
-async fn table_of(folder: &Path, rows: impl IntoIterator<Item = (i64, i64)>) -> Table {
+pub(crate) async fn table_of(folder: &Path, rows: impl IntoIterator<Item = (i64, i64)>) -> Table {
     let rows = batch(rows);
     let options = TableOptions::default().sync_to_disk(false);
     let table = Table::create(folder.to_str().unwrap(), rows.schema(), options)
@@ -59,7 +62,7 @@ async fn table_of(folder: &Path, rows: impl IntoIterator<Item = (i64, i64)>) -> 
 }
 
 /// The table's rows in the order in which they are stored.
-async fn stored_rows(table: &Table) -> Vec<(i64, i64)> {
+pub(crate) async fn stored_rows(table: &Table) -> Vec<(i64, i64)> {
     pairs(
         &table
             .scan(None, None, None)
@@ -71,22 +74,29 @@ async fn stored_rows(table: &Table) -> Vec<(i64, i64)> {
     )
 }
 
-async fn sorted_rows(table: &Table) -> Vec<(i64, i64)> {
+pub(crate) async fn sorted_rows(table: &Table) -> Vec<(i64, i64)> {
     let mut rows = stored_rows(table).await;
     rows.sort_unstable();
     rows
 }
 
-fn upsert(table: &Table) -> MergeInsertBuilder {
+pub(crate) fn upsert(table: &Table) -> MergeInsertBuilder {
     table
         .merge_insert(["id"])
         .when_matched_update_all(None)
         .when_not_matched_insert_all(None)
 }
 
-fn add_up(table: &Table) -> MergeInsertBuilder {
+pub(crate) fn add_up(table: &Table) -> MergeInsertBuilder {
     table
         .merge_insert(["id"])
         .when_matched_update(None, &[("v", "target.v + source.v")])
         .when_not_matched_insert_all(None)
+}
+
+pub(crate) async fn open_hooked(folder: &Path, hook: Arc<dyn Hook>) -> Table {
+    let (uri, options) = hooked(folder, hook);
+    Table::open(&uri, options.sync_to_disk(false))
+        .await
+        .unwrap()
 }

@@ -6,69 +6,35 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+use super::rival::Rival;
 use super::{add_up, batch, sorted_rows, stream, table_of, upsert};
-use crate::call::lock;
-use crate::{
-    ErrorKind, MergeInsertBuilder, Phase, Progress, ProgressListener, Result, Table, WriteMode,
-};
+use crate::api::{MergeInsertBuilder, Table};
+use crate::base::{ErrorKind, Result, lock};
+use crate::plan::WriteMode;
+use crate::run::{Phase, Progress, ProgressListener};
 
 /// Commits just before the merge does.
-struct Rival(Mutex<Option<BoxFuture<'static, ()>>>);
+struct BeforeCommit(Mutex<Option<BoxFuture<'static, ()>>>);
 
 #[async_trait]
-impl ProgressListener for Rival {
+impl ProgressListener for BeforeCommit {
     async fn report(&self, progress: Progress) {
         let work = lock(&self.0).take_if(|_| progress.phase == Phase::Commit);
         futures::future::join_all(work).await;
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Change {
-    Append(i64, i64),
-    Upsert(i64, i64),
-    Delete(i64),
-    Compact,
-}
-
-impl Change {
-    async fn commit(self, table: Table) {
-        match self {
-            Self::Append(id, v) => drop(
-                table
-                    .insert()
-                    .execute_batches(vec![batch([(id, v)])])
-                    .await
-                    .unwrap(),
-            ),
-            Self::Upsert(id, v) => drop(
-                upsert(&table)
-                    .execute_batches(vec![batch([(id, v)])])
-                    .await
-                    .unwrap(),
-            ),
-            Self::Delete(id) => drop(
-                table
-                    .merge_insert(["id"])
-                    .when_matched_delete(None)
-                    .execute_batches(vec![batch([(id, 0)])])
-                    .await
-                    .unwrap(),
-            ),
-            Self::Compact => table.compact().await.unwrap(),
-        }
-    }
-}
-
 /// Merges (2, 5) and (9, 6) into (1, 10), (2, 20) and (3, 30), and returns the rows and the updates.
 async fn race(
     merge: impl Fn(&Table) -> MergeInsertBuilder,
-    rival: Change,
+    rival: Rival,
 ) -> Result<(Vec<(i64, i64)>, u64)> {
     let folder = tempfile::tempdir().unwrap();
     let table = table_of(folder.path(), [(1, 10), (2, 20)]).await;
-    Change::Append(3, 30).commit(table.clone()).await;
-    let rival = Arc::new(Rival(Mutex::new(Some(rival.commit(table.clone()).boxed()))));
+    Rival::Append(3, 30).commit(table.clone()).await;
+    let rival = Arc::new(BeforeCommit(Mutex::new(Some(
+        rival.commit(table.clone()).boxed(),
+    ))));
 
     let result = merge(&table)
         .spill_for_retry(false)
@@ -84,10 +50,10 @@ async fn race(
 async fn a_plain_upsert_keeps_its_files_whatever_changed() {
     let rows = vec![(1, 10), (2, 5), (3, 30), (9, 6)];
     for (rival, updated) in [
-        (Change::Append(9, 1), 2),
-        (Change::Upsert(2, 1), 1),
-        (Change::Delete(2), 0),
-        (Change::Compact, 1),
+        (Rival::Append(9, 1), 2),
+        (Rival::Upsert(2, 1), 1),
+        (Rival::Delete(2), 0),
+        (Rival::Compact, 1),
     ] {
         assert_eq!(
             race(upsert, rival).await.unwrap(),
@@ -100,11 +66,7 @@ async fn a_plain_upsert_keeps_its_files_whatever_changed() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_counter_keeps_its_files_while_its_rows_keep_their_values() {
     let moving = |table: &Table| add_up(table).write_mode(WriteMode::RewriteRows);
-    for rival in [
-        Change::Upsert(3, 30),
-        Change::Upsert(2, 20),
-        Change::Compact,
-    ] {
+    for rival in [Rival::Upsert(3, 30), Rival::Upsert(2, 20), Rival::Compact] {
         assert_eq!(
             race(moving, rival).await.unwrap(),
             (vec![(1, 10), (2, 25), (3, 30), (9, 6)], 1),
@@ -113,7 +75,7 @@ async fn a_counter_keeps_its_files_while_its_rows_keep_their_values() {
     }
     let in_place = |table: &Table| add_up(table).write_mode(WriteMode::RewriteColumns);
     assert_eq!(
-        race(in_place, Change::Delete(1)).await.unwrap().0,
+        race(in_place, Rival::Delete(1)).await.unwrap().0,
         [(2, 25), (3, 30), (9, 6)]
     );
 }
@@ -123,12 +85,12 @@ async fn a_merge_whose_files_went_stale_needs_its_source() {
     let syncing = |table: &Table| upsert(table).when_not_matched_by_source_delete(None);
     let in_place = |table: &Table| add_up(table).write_mode(WriteMode::RewriteColumns);
     for (merge, rival) in [
-        (add_up as fn(&Table) -> _, Change::Upsert(2, 21)),
-        (add_up, Change::Append(9, 1)),
-        (add_up, Change::Delete(2)),
-        (in_place, Change::Compact),
-        (upsert, Change::Append(2, 1)),
-        (syncing, Change::Append(7, 1)),
+        (add_up as fn(&Table) -> _, Rival::Upsert(2, 21)),
+        (add_up, Rival::Append(9, 1)),
+        (add_up, Rival::Delete(2)),
+        (in_place, Rival::Compact),
+        (upsert, Rival::Append(2, 1)),
+        (syncing, Rival::Append(7, 1)),
     ] {
         assert_eq!(
             race(merge, rival).await.unwrap_err().kind(),

@@ -6,8 +6,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::sync::watch;
 
-use super::store::{Hook, Io, Verdict, open_hooked};
-use super::{batch, stored_rows, stream, table_of, upsert};
+use super::{batch, open_hooked, stored_rows, stream, table_of, upsert};
+use crate::storage::{Hook, Io, Verdict};
 
 const WRITERS: usize = 3;
 const ROWS: i64 = 600_000;

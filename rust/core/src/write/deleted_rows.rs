@@ -6,30 +6,26 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayData, RecordBatch};
 use arrow::datatypes::{DataType, SchemaRef};
 use futures::{StreamExt, TryStreamExt};
-use lance_core::utils::deletion::DeletionVector;
-use lance_file::version::ConcreteFileVersion;
 
-use crate::align::{Layout, has_not_null, to_stored};
-use crate::batch::{BatchStream, gather};
-use crate::error::Result;
+use crate::base::{BatchStream, Result, gather};
+use crate::storage::{DeletedRows, Snapshot, has_not_null, to_stored};
 
 /// Passes on `rows`, which are all of a fragment's. In a batch with such a NULL, the deleted rows
-/// take the values of `stand_in`, a single row that is written anyway.
-pub(super) fn mended(
+/// take the values of `filler`, a single row that is written anyway.
+pub(super) fn with_writable_deleted_rows(
     rows: BatchStream,
-    layout: &Layout,
+    table: &Snapshot,
     columns: &[usize],
-    deleted: Arc<DeletionVector>,
-    stand_in: RecordBatch,
+    deleted: DeletedRows,
+    filler: RecordBatch,
 ) -> Result<BatchStream> {
-    let stored = Arc::new(layout.stored.project(columns)?);
-    let format = &layout.dataset.manifest.data_storage_format;
-    let has_null_structs = format.lance_file_format() != ConcreteFileVersion::V2_0;
+    let stored = Arc::new(table.stored().project(columns)?);
+    let has_null_structs = table.stores_null_structs();
     let mut next = 0;
     let batches = rows.and_then(move |batch| {
         let offsets = next..next + batch.num_rows() as u32;
         next = offsets.end;
-        let mended = if deleted.is_empty() || is_writable(&batch, &stored, has_null_structs) {
+        let batch = if deleted.is_empty() || is_writable(&batch, &stored, has_null_structs) {
             Ok(batch)
         } else {
             let pick = |(row, offset)| match deleted.contains(offset) {
@@ -37,9 +33,9 @@ pub(super) fn mended(
                 false => (0, row),
             };
             let picks: Vec<_> = offsets.enumerate().map(pick).collect();
-            gather(&[batch, stand_in.clone()], &picks)
+            gather(&[batch, filler.clone()], &picks)
         };
-        std::future::ready(mended)
+        std::future::ready(batch)
     });
     Ok(batches.boxed())
 }

@@ -3,12 +3,12 @@
 //! Arrow scales by a power of ten in floating point, which makes up digits beyond the fifteenth:
 //! 1234.56 at scale 18 becomes 1234.559999999999934464. Longer values therefore pass through text.
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, LargeStringArray};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, LargeStringArray};
 use arrow::compute::cast;
 use arrow::compute::kernels::zip::zip;
 use arrow::datatypes::{DataType, Float64Type};
 
-use crate::error::Result;
+use crate::base::Result;
 
 /// The greatest power of ten that a double holds exactly.
 const MAX_EXACT_SCALE: i8 = 22;

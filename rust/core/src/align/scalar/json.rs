@@ -7,10 +7,10 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, LargeBinaryBuilder};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
-use lance_arrow::json::encode_json;
 
 use super::Checked;
-use crate::error::Result;
+use crate::base::Result;
+use crate::storage::encode_json;
 
 /// Lance's parser recurses.
 const MAX_DEPTH: usize = 1000;

@@ -12,11 +12,7 @@ use arrow::compute::kernels::cmp::distinct;
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float16Type, Float32Type, Float64Type};
 
 pub(super) use self::json::parse_json;
-use crate::batch::detached;
-use crate::error::Result;
-
-/// Marks, in its metadata, a UTC timestamp column whose source does not say whether it has a zone.
-pub(crate) const ANY_ZONE: &str = "lance-merge:any-zone";
+use crate::base::{Result, detached};
 
 /// How far a cast may go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use arrow::array::timezone::Tz;
-use arrow::array::{ArrayRef, AsArray, make_array};
+use arrow::array::{Array, ArrayRef, AsArray, make_array};
 use arrow::compute::cast;
 use arrow::compute::kernels::cast_utils::string_to_datetime;
 use arrow::datatypes::{DataType, TimeUnit};
 use chrono::NaiveTime;
 
-use crate::error::Result;
+use crate::base::Result;
 
 /// Takes a value without a zone as UTC, where Arrow would take it in the other type's zone.
 pub(super) fn cast_in_utc(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {

@@ -1,4 +1,4 @@
-//! Parquet files. A part is a row group, read a page at a time.
+//! Parquet files. A section is a row group, read a page at a time.
 
 mod footer;
 mod schema;
@@ -22,13 +22,11 @@ use datafusion::parquet::errors::Result as ParquetResult;
 use datafusion::parquet::file::reader::{ChunkReader, Length};
 use datafusion::parquet::schema::types::SchemaDescriptor;
 
-use self::schema::Types;
+use self::schema::FileTypes;
 use super::file_kind::DataFormat;
 use super::format::{AnyResult, Batches, Format, Leaves};
 use super::source_file::SourceFile;
-use crate::batch::with_schema;
-use crate::error::Result;
-use crate::exec::SESSION;
+use crate::base::{Result, SESSION, with_schema};
 
 const MAX_BATCH_ROWS: usize = 16 * 1024;
 
@@ -36,7 +34,7 @@ pub(super) struct ParquetFormat {
     file: SourceFile,
     /// As the decoder sees it, with the types of twelve bytes as plain bytes.
     footer: ArrowReaderMetadata,
-    types: Types,
+    types: FileTypes,
 }
 
 impl ParquetFormat {
@@ -87,7 +85,7 @@ impl Format for ParquetFormat {
         Arc::clone(&self.types.schema)
     }
 
-    fn parts(&self) -> Vec<usize> {
+    fn sections(&self) -> Vec<usize> {
         self.footer
             .metadata()
             .row_groups()
@@ -98,7 +96,7 @@ impl Format for ParquetFormat {
 
     fn read(
         &self,
-        parts: Vec<usize>,
+        sections: Vec<usize>,
         columns: Vec<usize>,
         filter: Option<Expr>,
         batch_bytes: usize,
@@ -118,7 +116,7 @@ impl Format for ParquetFormat {
             self.footer.clone(),
         )
         .with_projection(ProjectionMask::roots(self.footer.parquet_schema(), columns))
-        .with_row_groups(parts)
+        .with_row_groups(sections)
         .with_batch_size(batch_rows);
         // A filter would see bytes where it expects timestamps or intervals.
         let is_plain = self.footer.schema().fields() == self.types.schema.fields();

@@ -6,11 +6,11 @@ use arrow::datatypes::{DataType, Field, FieldRef, IntervalUnit, Schema, SchemaRe
 use datafusion::parquet::schema::types::SchemaDescriptor;
 
 use super::twelve_bytes::{is_int96, is_interval};
-use crate::align::ANY_ZONE;
+use crate::base::ANY_ZONE;
 use crate::source::format::{Leaf, Leaves};
 
 /// The types of a file, and the leaves whose unit the file leaves open, each with its position.
-pub(super) struct Types {
+pub(super) struct FileTypes {
     pub(super) schema: SchemaRef,
     pub(super) open_leaves: Vec<(usize, Leaf)>,
 }
@@ -19,7 +19,7 @@ pub(super) struct Types {
 ///
 /// An INT96 has the digits of nanoseconds and the range of microseconds, and no Arrow type has both.
 /// It keeps a type that the writer recorded. Otherwise it has microseconds, unless it is in `nanos`.
-pub(super) fn types(inferred: &Schema, stored: &SchemaDescriptor, nanos: &Leaves) -> Types {
+pub(super) fn types(inferred: &Schema, stored: &SchemaDescriptor, nanos: &Leaves) -> FileTypes {
     let (mut position, mut open_leaves) = (0, Vec::new());
     let fields = inferred.fields().iter().map(|column| {
         let first = position;
@@ -55,7 +55,7 @@ pub(super) fn types(inferred: &Schema, stored: &SchemaDescriptor, nanos: &Leaves
         })
     });
     let schema = Schema::new_with_metadata(fields.collect::<Vec<_>>(), inferred.metadata().clone());
-    Types {
+    FileTypes {
         schema: Arc::new(schema),
         open_leaves,
     }

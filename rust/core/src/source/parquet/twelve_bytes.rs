@@ -17,8 +17,7 @@ use datafusion::parquet::file::metadata::RowGroupMetaData;
 use datafusion::parquet::file::serialized_reader::SerializedPageReader;
 use datafusion::parquet::schema::types::{Type, TypePtr};
 
-use crate::align::children;
-use crate::error::{Result, error};
+use crate::base::{Result, children, error};
 use crate::source::format::AnyResult;
 use crate::source::source_file::SourceFile;
 

@@ -8,6 +8,8 @@ import org.jspecify.annotations.Nullable;
 
 /** How to reach a table and what to keep in memory while it is open. Immutable. */
 public final class TableOptions {
+  private static final String OWN_TEXT_COMPRESSION = "lancemerge.ownTextCompression";
+
   private final Map<String, String> storageOptions;
   private final boolean syncToDisk;
   private final @Nullable Long cacheBytes;
@@ -23,8 +25,22 @@ public final class TableOptions {
     return new Builder();
   }
 
+  /** These options, and those that the system properties give at this moment. */
   OpenOptions openOptions() {
-    return new OpenOptions(storageOptions, syncToDisk, cacheBytes);
+    return new OpenOptions(storageOptions, syncToDisk, cacheBytes, ownTextCompression());
+  }
+
+  private static boolean ownTextCompression() {
+    String value = System.getProperty(OWN_TEXT_COMPRESSION, "true");
+    if (!value.equalsIgnoreCase("true") && !value.equalsIgnoreCase("false")) {
+      throw Arguments.invalid(
+          "The system property "
+              + OWN_TEXT_COMPRESSION
+              + " must be true or false, but is '"
+              + value
+              + "'");
+    }
+    return Boolean.parseBoolean(value);
   }
 
   /** Shows the names of the storage options, but never their values. */

@@ -6,11 +6,13 @@ import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonToken;
+import io.lancemerge.internal.protocol.JsonObject;
 import io.lancemerge.internal.protocol.JsonWritable;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -30,15 +32,22 @@ final class Json {
     return new String(text.getBytes(UTF_8), UTF_8);
   }
 
-  /** Encodes a value as UTF-8. */
-  static byte[] encode(JsonWritable value) {
-    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
-    try (JsonGenerator out = FACTORY.createGenerator(bytes)) {
-      write(out, value);
+  /** Encodes a message for a native method: its JSON in UTF-8, and then its attachments. */
+  static byte[][] encodeMessage(JsonWritable message) {
+    ByteArrayOutputStream json = new ByteArrayOutputStream();
+    List<byte[]> elements = new ArrayList<>();
+    try (JsonGenerator out = FACTORY.createGenerator(json)) {
+      write(out, message, elements);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
-    return bytes.toByteArray();
+    elements.add(0, json.toByteArray());
+    return elements.toArray(new byte[0][]);
+  }
+
+  /** Decodes a message from a native method. Its attachments are not copied. */
+  static JsonObject decodeMessage(byte[][] message) {
+    return new JsonObject(decode(message[0]), Arrays.asList(message).subList(1, message.length));
   }
 
   /** Decodes a value. Whole numbers become {@code Long}. */
@@ -51,22 +60,23 @@ final class Json {
     }
   }
 
-  private static void write(JsonGenerator out, @Nullable Object value) throws IOException {
+  private static void write(JsonGenerator out, @Nullable Object value, List<byte[]> attachments)
+      throws IOException {
     if (value instanceof JsonWritable) {
       out.writeStartObject();
-      ((JsonWritable) value).writeTo(new FieldWriter(out));
+      ((JsonWritable) value).writeTo(new FieldWriter(out, attachments));
       out.writeEndObject();
     } else if (value instanceof Map) {
       out.writeStartObject();
       for (Map.Entry<?, ?> field : ((Map<?, ?>) value).entrySet()) {
         out.writeFieldName((String) field.getKey());
-        write(out, field.getValue());
+        write(out, field.getValue(), attachments);
       }
       out.writeEndObject();
     } else if (value instanceof List) {
       out.writeStartArray();
       for (Object item : (List<?>) value) {
-        write(out, item);
+        write(out, item, attachments);
       }
       out.writeEndArray();
     } else if (value instanceof String && !UTF_8.newEncoder().canEncode((String) value)) {
@@ -107,9 +117,17 @@ final class Json {
 
   private static final class FieldWriter implements JsonWritable.Fields {
     private final JsonGenerator out;
+    private final List<byte[]> attachments;
 
-    FieldWriter(JsonGenerator out) {
+    FieldWriter(JsonGenerator out, List<byte[]> attachments) {
       this.out = out;
+      this.attachments = attachments;
+    }
+
+    @Override
+    public JsonWritable.Fields attach(byte[] bytes) {
+      attachments.add(bytes);
+      return this;
     }
 
     @Override
@@ -117,7 +135,7 @@ final class Json {
       if (value != null) {
         try {
           out.writeFieldName(name);
-          write(out, value);
+          write(out, value, attachments);
         } catch (IOException e) {
           throw new UncheckedIOException(e);
         }

@@ -10,11 +10,11 @@ final class Native {
 
   static native byte[] version();
 
-  static native long start(byte[] request);
+  static native long start(byte[][] request);
 
-  static native byte @Nullable [] poll(long call, int millis);
+  static native byte @Nullable [][] poll(long call, int millis);
 
-  static native void reply(long call, byte[] reply);
+  static native void reply(long call, byte[][] reply);
 
   static native void cancel(long call);
 

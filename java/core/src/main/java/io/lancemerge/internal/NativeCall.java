@@ -16,19 +16,19 @@ final class NativeCall {
 
   /** Starts a call, which the caller must {@link #finish}. */
   static NativeCall start(Request request) {
-    return new NativeCall(Native.start(Json.encode(request)));
+    return new NativeCall(Native.start(Json.encodeMessage(request)));
   }
 
   /** The next event, or null if none comes in time. It also passes on the engine's log. */
   @Nullable JsonObject poll(int millis) {
-    byte[] event = Native.poll(handle, millis);
+    byte[][] event = Native.poll(handle, millis);
     EngineLog.forward();
-    return event == null ? null : new JsonObject(Json.decode(event));
+    return event == null ? null : Json.decodeMessage(event);
   }
 
   /** Answers an event. The engine has copied any Arrow data when this returns. */
   void reply(long eventId, Reply reply) {
-    unlessFinished(() -> Native.reply(handle, Json.encode(reply.forEvent(eventId))));
+    unlessFinished(() -> Native.reply(handle, Json.encodeMessage(reply.forEvent(eventId))));
   }
 
   /** Asks the engine to stop. The call still ends with an event. */

@@ -62,7 +62,7 @@ final class RequestCases implements Cases {
     Map<String, Object> request = changes.apply(dice.pick(requests(dice, folder)));
     describe.accept(request.toString().replaceAll("x{100,}", "xxx..."));
     try (TableHandle table =
-        TableHandle.open(folder.toString(), new OpenOptions(Map.of(), false, null))) {
+        TableHandle.open(folder.toString(), new OpenOptions(Map.of(), false, null, true))) {
       table.call(json -> request.forEach(json::put));
     } catch (IllegalStateException misuse) {
       // The protocol's answer to a request of the wrong shape, which the API never sends.
@@ -74,7 +74,8 @@ final class RequestCases implements Cases {
 
   private static List<Map<String, Object>> requests(Dice dice, Path folder) {
     String uri = folder.toString();
-    Map<String, Object> opening = object("cacheBytes", 1L << 20, "syncToDisk", false);
+    Map<String, Object> opening =
+        object("cacheBytes", 1L << 20, "syncToDisk", false, "ownTextCompression", true);
     String schema = Schemas.encode(SampleTable.schema());
     String kind = dice.pick(List.of("lance", "lance", "lance", "lance", "parquet", "arrowFiles"));
     Map<String, Object> source = object("kind", kind, "rowCount", 50L);

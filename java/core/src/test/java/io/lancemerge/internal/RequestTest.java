@@ -9,12 +9,18 @@ import io.lancemerge.InvalidInputException;
 import io.lancemerge.MergeBuilder;
 import io.lancemerge.Progress;
 import io.lancemerge.WriteMode;
+import io.lancemerge.internal.protocol.ClusterCall;
+import io.lancemerge.internal.protocol.ClusterStep;
 import io.lancemerge.internal.protocol.JsonWritable;
 import io.lancemerge.internal.protocol.MergeSpec;
+import io.lancemerge.internal.protocol.Reply;
 import io.lancemerge.internal.protocol.Request;
+import io.lancemerge.internal.protocol.Round;
+import io.lancemerge.internal.protocol.RoundOutcome;
 import io.lancemerge.internal.protocol.SourceSpec;
 import io.lancemerge.internal.protocol.WriteOptions;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 
@@ -90,6 +96,55 @@ class RequestTest {
   }
 
   @Test
+  void aRoundsScanGoesToItsStepAsAnAttachment() {
+    String event =
+        """
+        {"event": "round", "id": 1, "lookup": true, "targetRows": 5, "keyTypes": "Int64",
+         "context": {"version": 2, "nowMicros": 1700000000000000, "lastStage": "Match"}}
+        """;
+    byte[] scan = {1, 2, 3};
+    Round round = new Round(Json.decodeMessage(new byte[][] {event.getBytes(UTF_8), scan}));
+    ClusterCall call = ClusterCall.insert("AAAA", new WriteOptions(), false);
+
+    Request request =
+        Request.cluster(call, ClusterStep.routeTarget(round.context(), round.scans().get(0), 3, 64))
+            .forTable(9);
+
+    assertThat(round.isLookup()).isTrue();
+    assertThat(round.targetRows()).isEqualTo(5);
+    assertThat(attachments(request)).singleElement().isSameAs(scan);
+    assertJson(
+        request,
+        """
+        {"op": "cluster", "table": 9,
+         "call": {"schema": "AAAA", "options": {"progress": false, "nested": false},
+           "dryRun": false, "overwrite": false},
+         "step": {"name": "routeTarget", "partitions": 3, "stream": 64,
+           "context": {"version": 2, "nowMicros": 1700000000000000, "lastStage": "Match"}}}
+        """);
+  }
+
+  @Test
+  void chosenResultsAreAttachedBeforeDiscardedOnes() {
+    RoundOutcome outcome = new RoundOutcome();
+    outcome.discard(new byte[] {3});
+    outcome.choose(new byte[] {1});
+    outcome.choose(new byte[] {2});
+    outcome.addRowsScanned(7);
+    outcome.fail("storage", "gone");
+
+    Reply reply = Reply.results(outcome).forEvent(4);
+
+    assertThat(attachments(reply)).extracting(bytes -> (int) bytes[0]).containsExactly(1, 2, 3);
+    assertJson(
+        reply,
+        """
+        {"id": 4, "reply": "results", "chosen": 2, "rowsScanned": 7,
+         "failure": {"kind": "storage", "message": "gone"}}
+        """);
+  }
+
+  @Test
   void laterChangesToABuilderDoNotReachItsRequest() {
     Merge builder = new Merge("id").whenMatchedDelete("v = 1");
     MergeSpec spec = Access.get().mergeSpec(builder);
@@ -104,12 +159,18 @@ class RequestTest {
 
   @Test
   void halfASurrogatePairIsRefused() {
-    assertThatThrownBy(() -> Json.encode(Request.lastCommitted("a" + Character.MIN_SURROGATE)))
+    assertThatThrownBy(
+            () -> Json.encodeMessage(Request.lastCommitted("a" + Character.MIN_SURROGATE)))
         .isInstanceOf(InvalidInputException.class)
         .hasMessageContaining("surrogate");
   }
 
+  private static List<byte[]> attachments(JsonWritable message) {
+    return Json.decodeMessage(Json.encodeMessage(message)).attachments();
+  }
+
   private static void assertJson(JsonWritable actual, String expected) {
-    assertThat(Json.decode(Json.encode(actual))).isEqualTo(Json.decode(expected.getBytes(UTF_8)));
+    assertThat(Json.decode(Json.encodeMessage(actual)[0]))
+        .isEqualTo(Json.decode(expected.getBytes(UTF_8)));
   }
 }

@@ -78,8 +78,7 @@ final class ExecutorSteps {
   }
 
   /** Cuts the keys of each scan into blocks, and reports the number of rows that it read. */
-  OutgoingBlocks.Chunks routeTarget(
-      Iterator<List<Long>> scans, int partitions, LongConsumer scanned) {
+  OutgoingBlocks.Chunks routeTarget(Iterator<byte[]> scans, int partitions, LongConsumer scanned) {
     return () -> {
       if (!scans.hasNext()) {
         return null;
@@ -93,13 +92,14 @@ final class ExecutorSteps {
   }
 
   /** Takes one partition's rows or blocks through the stages, and returns its prepared change. */
-  String runPartition(Schema schema, Iterator<InternalRow> rows) throws Exception {
+  byte[] runPartition(Schema schema, Iterator<InternalRow> rows) throws Exception {
     try {
       TableHandle opened = table();
       Source reader = Source.oneShot(new RowReader(allocator, schema, rows, BATCH_BYTES));
       return opened
           .call(reader, source -> request(ClusterStep.runPartition(context, source)))
-          .text("part");
+          .attachments()
+          .get(0);
     } catch (SourceException e) {
       // Spark must see its own failures as they are, such as a lost shuffle file.
       if (e.getCause() instanceof Error) {

@@ -9,12 +9,12 @@ final class PartitionResult implements Serializable {
   final int partition;
 
   /** The files written and the rows that they replace, in a form that only the engine reads. */
-  final String change;
+  final byte[] change;
 
   /** Equal for partitions of a merge that were cut from the same source rows; 0 for an insert. */
   final long sourceDigest;
 
-  PartitionResult(int partition, String change, long sourceDigest) {
+  PartitionResult(int partition, byte[] change, long sourceDigest) {
     this.partition = partition;
     this.change = change;
     this.sourceDigest = sourceDigest;

@@ -112,7 +112,7 @@ final class RoundPlanner {
       PermanentFailures failures)
       throws Exception {
     try {
-      String change = steps.runPartition(schema, rows);
+      byte[] change = steps.runPartition(schema, rows);
       return List.of(new PartitionResult(TaskContext.getPartitionId(), change, sourceDigest))
           .iterator();
     } catch (LanceMergeException e) {

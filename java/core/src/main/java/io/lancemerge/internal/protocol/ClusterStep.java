@@ -1,7 +1,5 @@
 package io.lancemerge.internal.protocol;
 
-import java.util.List;
-
 /**
  * What one process does for a call on a cluster. The steps that route fill the empty {@code
  * ArrowArrayStream} at the address {@code stream} with a block for each partition that gets rows.
@@ -17,25 +15,24 @@ public interface ClusterStep extends JsonWritable {
       RoundContext context, SourceSpec source, int partitions, long stream) {
     return json ->
         json.put("name", "routeSource")
-            .put("pin", context)
+            .put("context", context)
             .put("source", source)
             .put("partitions", partitions)
             .put("stream", stream);
   }
 
-  /** Cuts the keys of some fragments into blocks. */
-  static ClusterStep routeTarget(
-      RoundContext context, List<Long> scan, int partitions, long stream) {
+  /** Cuts the keys of one of the round's scans into blocks. */
+  static ClusterStep routeTarget(RoundContext context, byte[] scan, int partitions, long stream) {
     return json ->
         json.put("name", "routeTarget")
-            .put("pin", context)
-            .put("fragments", scan)
+            .put("context", context)
+            .attach(scan)
             .put("partitions", partitions)
             .put("stream", stream);
   }
 
   /** Takes one partition's blocks, or for an insert its rows, through the stages. */
   static ClusterStep runPartition(RoundContext context, SourceSpec source) {
-    return json -> json.put("name", "runPart").put("pin", context).put("source", source);
+    return json -> json.put("name", "runPartition").put("context", context).put("source", source);
   }
 }

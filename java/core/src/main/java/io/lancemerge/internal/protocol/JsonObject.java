@@ -5,17 +5,29 @@ import java.util.Map;
 import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 
-/** Typed access to a JSON object from the engine. */
+/** Typed access to a JSON object from the engine, and to the attachments of its message. */
 public final class JsonObject {
   private final Map<String, Object> fields;
+  private final List<byte[]> attachments;
 
-  /** Wraps a decoded JSON object, without copying it. */
-  @SuppressWarnings("unchecked")
+  /** Wraps a decoded JSON object that came without attachments. */
   public JsonObject(@Nullable Object fields) {
+    this(fields, List.of());
+  }
+
+  /** Wraps a decoded JSON object and the attachments of its message, without copying either. */
+  @SuppressWarnings("unchecked")
+  public JsonObject(@Nullable Object fields, List<byte[]> attachments) {
     if (!(fields instanceof Map)) {
       throw new IllegalStateException("The engine sent no JSON object where one was due");
     }
     this.fields = (Map<String, Object>) fields;
+    this.attachments = attachments;
+  }
+
+  /** The binary attachments of the message that this object is or lies in. */
+  public List<byte[]> attachments() {
+    return attachments;
   }
 
   /** The object as plain values. */
@@ -45,7 +57,7 @@ public final class JsonObject {
 
   /** An object that must be present. */
   public JsonObject child(String name) {
-    return new JsonObject(present(name));
+    return new JsonObject(present(name), attachments);
   }
 
   /** A list of strings that may be null or absent. */

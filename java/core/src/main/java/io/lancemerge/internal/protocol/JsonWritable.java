@@ -14,5 +14,8 @@ public interface JsonWritable {
      * is left out, so that the engine takes its default.
      */
     Fields put(String name, @Nullable Object value);
+
+    /** Sends bytes beside the JSON, as the message's next attachment. They are not copied. */
+    Fields attach(byte[] bytes);
   }
 }

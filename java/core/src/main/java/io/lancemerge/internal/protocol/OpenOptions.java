@@ -12,19 +12,25 @@ public final class OpenOptions implements JsonWritable, Serializable {
   private final Map<String, String> storageOptions;
   private final boolean syncToDisk;
   private final @Nullable Long cacheBytes;
+  private final boolean ownTextCompression;
 
   /** A null {@code cacheBytes} takes the engine's default. */
   public OpenOptions(
-      Map<String, String> storageOptions, boolean syncToDisk, @Nullable Long cacheBytes) {
+      Map<String, String> storageOptions,
+      boolean syncToDisk,
+      @Nullable Long cacheBytes,
+      boolean ownTextCompression) {
     this.storageOptions = new LinkedHashMap<>(storageOptions);
     this.syncToDisk = syncToDisk;
     this.cacheBytes = cacheBytes;
+    this.ownTextCompression = ownTextCompression;
   }
 
   @Override
   public void writeTo(Fields json) {
     json.put("storageOptions", storageOptions)
         .put("syncToDisk", syncToDisk)
-        .put("cacheBytes", cacheBytes);
+        .put("cacheBytes", cacheBytes)
+        .put("ownTextCompression", ownTextCompression);
   }
 }

@@ -31,7 +31,7 @@ public interface Reply extends JsonWritable {
 
   /** A round has ended, with or without a failure. */
   static Reply results(RoundOutcome outcome) {
-    return json -> outcome.writeTo(json.put("reply", "parts"));
+    return json -> outcome.writeTo(json.put("reply", "results"));
   }
 
   /** This reply, for the event with that id. */

@@ -86,7 +86,7 @@ public interface Request extends JsonWritable {
 
   /** Runs one step of a call on a cluster. */
   static Request cluster(ClusterCall call, ClusterStep step) {
-    return json -> json.put("op", "cluster").put("job", call).put("step", step);
+    return json -> json.put("op", "cluster").put("call", call).put("step", step);
   }
 
   /** Makes the engine panic, for tests of the boundary. */

@@ -6,18 +6,18 @@ import org.jspecify.annotations.Nullable;
 
 /** Collects what a round leaves. Every result belongs here, so that unused files are removed. */
 public final class RoundOutcome implements JsonWritable {
-  private final List<String> chosen = new ArrayList<>();
-  private final List<String> discarded = new ArrayList<>();
+  private final List<byte[]> chosen = new ArrayList<>();
+  private final List<byte[]> discarded = new ArrayList<>();
   private long rowsScanned;
   private @Nullable JsonWritable failure;
 
   /** Adds the result of the next partition in order. */
-  public void choose(String result) {
+  public void choose(byte[] result) {
     chosen.add(result);
   }
 
   /** Adds a result that must not be committed. */
-  public void discard(String result) {
+  public void discard(byte[] result) {
     discarded.add(result);
   }
 
@@ -33,9 +33,8 @@ public final class RoundOutcome implements JsonWritable {
 
   @Override
   public void writeTo(Fields json) {
-    json.put("parts", chosen)
-        .put("discarded", discarded)
-        .put("rowsScanned", rowsScanned)
-        .put("failure", failure);
+    json.put("chosen", chosen.size()).put("rowsScanned", rowsScanned).put("failure", failure);
+    chosen.forEach(json::attach);
+    discarded.forEach(json::attach);
   }
 }

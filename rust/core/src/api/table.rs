@@ -1,0 +1,114 @@
+//! An open table.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::datatypes::{Schema, SchemaRef};
+use datafusion::execution::SendableRecordBatchStream;
+
+use super::insert::InsertBuilder;
+use super::merge::MergeInsertBuilder;
+use crate::base::Result;
+use crate::commit::last_committed;
+use crate::matching::SummaryCache;
+use crate::run::{Maintenance, WriteCall, scan_table};
+use crate::storage::{StoredTable, TableOptions};
+
+/// A Lance table. Every call starts from its latest version. Clones share their caches.
+#[derive(Clone)]
+pub struct Table {
+    pub(crate) stored: StoredTable,
+    pub(super) summaries: Arc<SummaryCache>,
+}
+
+impl std::fmt::Debug for Table {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Table").field(&self.stored.uri()).finish()
+    }
+}
+
+/// The other half of the cache is the storage layer's.
+fn summary_cache(options: &TableOptions) -> Arc<SummaryCache> {
+    Arc::new(SummaryCache::new(options.cache_bytes / 2))
+}
+
+impl Table {
+    /// Opens the table at a path, or at a `file:` or `s3:` URI.
+    pub async fn open(uri: &str, options: TableOptions) -> Result<Self> {
+        Ok(Self {
+            summaries: summary_cache(&options),
+            stored: StoredTable::open(uri, options).await?,
+        })
+    }
+
+    /// Creates an empty table, unless there is one.
+    pub async fn create(uri: &str, schema: SchemaRef, options: TableOptions) -> Result<Self> {
+        Ok(Self {
+            summaries: summary_cache(&options),
+            stored: StoredTable::create(uri, schema, options).await?,
+        })
+    }
+
+    /// Starts a merge on the given key columns.
+    pub fn merge_insert(
+        &self,
+        keys: impl IntoIterator<Item = impl Into<String>>,
+    ) -> MergeInsertBuilder {
+        MergeInsertBuilder::new(self, keys.into_iter().map(Into::into).collect())
+    }
+
+    /// Starts an insert.
+    pub fn insert(&self) -> InsertBuilder {
+        InsertBuilder {
+            call: WriteCall::new(self.stored.clone()),
+            overwrite: false,
+        }
+    }
+
+    /// The latest version's number.
+    pub async fn version(&self) -> Result<u64> {
+        Ok(self.stored.latest().await?.version())
+    }
+
+    /// The latest version's schema, as a scan returns it.
+    pub async fn schema(&self) -> Result<Schema> {
+        Ok(self.stored.latest().await?.scanned_schema())
+    }
+
+    /// The rows in the latest version.
+    pub async fn count_rows(&self) -> Result<u64> {
+        self.stored.latest().await?.count_rows().await
+    }
+
+    /// The greatest version that was committed for `app_id` with `idempotent`.
+    pub async fn last_committed(&self, app_id: &str) -> Result<Option<i64>> {
+        last_committed(&self.stored.latest().await?, app_id)
+    }
+
+    /// Reads the table, or some columns, the rows that pass an SQL filter, or an earlier version.
+    #[doc(hidden)]
+    pub async fn scan(
+        &self,
+        columns: Option<&[String]>,
+        filter: Option<&str>,
+        version: Option<u64>,
+    ) -> Result<SendableRecordBatchStream> {
+        scan_table(&self.stored, columns, filter, version).await
+    }
+
+    /// Rewrites small fragments, and those with many deleted rows, into full ones.
+    pub async fn compact(&self) -> Result<()> {
+        Maintenance::Compact.run(&self.stored).await
+    }
+
+    /// Adds the rows that the indices do not cover yet.
+    pub async fn optimize_indices(&self) -> Result<()> {
+        Maintenance::OptimizeIndices.run(&self.stored).await
+    }
+
+    /// Removes the versions older than `older_than`, and the files that only they use. The latest
+    /// version, tagged versions and the files of running calls stay.
+    pub async fn cleanup(&self, older_than: Duration) -> Result<()> {
+        self.stored.cleanup(older_than).await
+    }
+}

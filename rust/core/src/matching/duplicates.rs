@@ -1,0 +1,115 @@
+//! Source rows that share a key.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, UInt32Array};
+use arrow::compute::take_record_batch;
+use arrow::row::{RowConverter, Rows, SortField};
+use futures::{StreamExt, TryStreamExt, stream};
+use hashbrown::hash_map::Entry;
+use hashbrown::{HashMap, HashSet};
+
+use super::bloom::HashFilter;
+use super::keys::{KeyBatch, SourceKeys};
+use crate::base::{ALL_KEYS, Error, Lane, Memory, Ordinal, Result, Sortable, concat, error};
+use crate::plan::{DuplicateKeys, Plan};
+
+/// The error for two source rows with the key of this `row`.
+pub(crate) fn duplicate_key(plan: &Plan, keys: &[ArrayRef], row: usize) -> Error {
+    error!(
+        DuplicateKey,
+        "more than one source row with the key {} would act; choose one with duplicateKeys or latestBy",
+        plan.show_key(keys, row)
+    )
+}
+
+impl SourceKeys {
+    /// The same keys, with all but one row of each dropped if the plan chooses among them.
+    pub(crate) async fn deduplicated(mut self, plan: &Plan, memory: Memory) -> Result<Self> {
+        if !plan.spec.drops_duplicates() {
+            return Ok(self);
+        }
+        let first_wins =
+            plan.latest_by.is_empty() && plan.spec.duplicate_keys() == DuplicateKeys::KeepFirst;
+        let mut suspects = self.suspects(memory);
+        while let Some(batch) = suspects.try_next().await? {
+            let (ordinals, keys) = (batch.ids(), comparable(batch.keys())?);
+            let ranks = comparable(&[batch.ranks(), &[ordinals.to_column()]].concat())?;
+            let mut winners = HashMap::new();
+            for (row, key) in keys.iter().enumerate() {
+                match winners.entry(key) {
+                    Entry::Vacant(entry) => drop(entry.insert(row)),
+                    Entry::Occupied(mut entry) => {
+                        let wins = (ranks.row(row) > ranks.row(*entry.get())) != first_wins;
+                        self.dropped.insert(ordinals.get(if wins {
+                            entry.insert(row)
+                        } else {
+                            row
+                        }));
+                    }
+                }
+            }
+        }
+        Ok(self)
+    }
+
+    /// The error that names a key which two of the rows that `count` share, if there is one.
+    pub(crate) async fn find_duplicate(
+        &self,
+        plan: &Plan,
+        count: impl Fn(Ordinal) -> bool,
+        memory: Memory,
+    ) -> Result<Option<Error>> {
+        let mut suspects = self.suspects(memory);
+        while let Some(batch) = suspects.try_next().await? {
+            let (ordinals, keys) = (batch.ids(), comparable(batch.keys())?);
+            let mut seen = HashSet::new();
+            let repeats = |&row: &usize| count(ordinals.get(row)) && !seen.insert(keys.row(row));
+            if let Some(row) = (0..batch.len()).find(repeats) {
+                return Ok(Some(duplicate_key(plan, batch.keys(), row)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Batches that together hold every repeated key, each key in one batch, and few other rows.
+    fn suspects(&self, memory: Memory) -> Lane<KeyBatch<Ordinal>> {
+        let sorted = Arc::clone(&self.sorted);
+        let ranges = stream::iter(sorted.ranges(ALL_KEYS, memory.keys() / 2));
+        let batches = ranges.map(Ok).try_filter_map(move |range| {
+            let sorted = Arc::clone(&sorted);
+            async move { with_repeated_hashes(sorted.load(range).await?, memory) }
+        });
+        batches.boxed()
+    }
+}
+
+/// The rows whose hash may occur more than once.
+fn with_repeated_hashes(
+    batches: Vec<KeyBatch<Ordinal>>,
+    memory: Memory,
+) -> Result<Option<KeyBatch<Ordinal>>> {
+    let mut seen = HashFilter::new(batches.iter().map(KeyBatch::len).sum(), usize::MAX);
+    let hashes = batches.iter().flat_map(KeyBatch::hashes);
+    let again: Vec<u64> = hashes.copied().filter(|hash| seen.insert(*hash)).collect();
+    if again.is_empty() {
+        return Ok(None);
+    }
+    let mut suspected = HashFilter::new(again.len() * 4, memory.sort());
+    again.iter().for_each(|hash| _ = suspected.insert(*hash));
+    let suspects = batches.into_iter().map(|batch| {
+        let rows = UInt32Array::from(suspected.select(batch.hashes().iter().copied()));
+        take_record_batch(&batch.into_batch(), &rows)
+    });
+    Ok(concat(&suspects.collect::<Result<Vec<_>, _>>()?)?.map(KeyBatch::from_batch))
+}
+
+/// Rows that compare as their columns do, with NULL least.
+fn comparable(columns: &[ArrayRef]) -> Result<Rows> {
+    let fields = columns
+        .iter()
+        .map(|column| SortField::new(column.data_type().clone()));
+    let converter = RowConverter::new(fields.collect())
+        .map_err(|cause| error!(InvalidInput, "cannot order by a column: {cause}"))?;
+    Ok(converter.convert_columns(columns)?)
+}

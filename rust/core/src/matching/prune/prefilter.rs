@@ -1,0 +1,74 @@
+//! Drops target rows that cannot match. Every scanned key passes through here.
+
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::ArrayRef;
+
+use crate::base::{ALL_KEYS, Memory, Result};
+use crate::matching::bloom::HashFilter;
+use crate::matching::integer_keys::IntegerKeys;
+use crate::matching::keys::{SourceKeys, hash_keys};
+use crate::plan::Plan;
+
+/// Searching ascending rows for each source key beats testing each row, from this many rows a key.
+const ROWS_PER_SEARCH: u64 = 64;
+
+/// Tells most keys that the source lacks from those that it has.
+pub(in crate::matching) struct Prefilter {
+    hashes: HashFilter,
+    /// The source, if it is small enough to be searched for.
+    few: Option<Arc<SourceKeys>>,
+    /// Its keys, sorted when ascending rows are first met.
+    sorted: OnceLock<Option<Vec<u64>>>,
+}
+
+impl Prefilter {
+    /// When most rows may match, the filter would drop too few to pay for itself.
+    pub(in crate::matching) fn pays(plan: &Plan, source_rows: u64, table_rows: u64) -> bool {
+        let forced = plan.spec.tuning().prefilter;
+        forced.unwrap_or(source_rows.saturating_mul(2) <= table_rows)
+    }
+
+    pub(in crate::matching) async fn new(
+        plan: &Plan,
+        keys: &Arc<SourceKeys>,
+        table_rows: u64,
+        memory: Memory,
+    ) -> Result<Self> {
+        let mut hashes = HashFilter::new(keys.rows() as usize, memory.sort());
+        for range in keys.sorted.ranges(ALL_KEYS, memory.keys() / 2) {
+            for batch in keys.sorted.load(range).await? {
+                for hash in batch.hashes() {
+                    hashes.insert(*hash);
+                }
+            }
+            tokio::task::yield_now().await;
+        }
+        let few = keys.rows() <= table_rows / ROWS_PER_SEARCH
+            || plan.spec.tuning().prefilter == Some(true);
+        Ok(Self {
+            hashes,
+            few: few.then(|| Arc::clone(keys)),
+            sorted: OnceLock::new(),
+        })
+    }
+
+    /// The rows whose key the source may have.
+    pub(in crate::matching) fn select(&self, keys: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
+        let Some(integers) = IntegerKeys::without_nulls(keys) else {
+            return Ok(self.hashes.select(hash_keys(keys, rows)?.into_iter()));
+        };
+        if let Some(source) = &self.few
+            && integers.ascends()
+            && let Some(wanted) = self.sorted.get_or_init(|| {
+                let mut wanted = source.integers()?;
+                wanted.sort_unstable();
+                wanted.dedup();
+                Some(wanted)
+            })
+        {
+            return Ok(integers.find(wanted));
+        }
+        Ok(integers.select(&self.hashes))
+    }
+}

@@ -1,0 +1,194 @@
+//! Scans the target's keys, and drops the rows that cannot match before the join sees them.
+
+use std::sync::{Arc, Mutex};
+
+use arrow::array::{ArrayRef, BooleanArray, UInt32Array};
+use arrow::compute::take_arrays;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::keys::KeyBatch;
+use super::prune::{FragmentScan, Prefilter, Summarizer};
+use crate::align::canonical;
+use crate::base::{AddressSet, Counter, Ids, Lane, Memory, Result, RowAddress, lazily, lock};
+use crate::plan::{Plan, target_columns};
+use crate::reader::TargetReader;
+
+/// Scans that one lane reads at once when it would otherwise mostly wait: on an object store, or
+/// for few rows. Large local scans go one by one, which takes less memory.
+const SCANS_AT_ONCE: usize = 4;
+const FEW_ROWS: u64 = 16 * 1024;
+
+/// The keys of the live ones among `rows` that are in the plan's scope.
+pub(crate) fn scan_keys(
+    plan: &Arc<Plan>,
+    rows: &AddressSet,
+    memory: Memory,
+    rows_scanned: &Counter,
+) -> Lane<KeyBatch<RowAddress>> {
+    let reader = TargetReader::new(plan.snapshot.clone(), memory);
+    KeyScan::new(
+        plan,
+        &reader,
+        FragmentScan::of_rows(rows),
+        None,
+        memory,
+        rows_scanned,
+    )
+    .lane()
+}
+
+/// Yields the keys of live rows in scope. Its lanes take their work from one queue.
+pub(super) struct KeyScan {
+    plan: Arc<Plan>,
+    reader: Arc<TargetReader>,
+    filter: Option<Prefilter>,
+    queue: Mutex<std::vec::IntoIter<FragmentScan>>,
+    at_once: usize,
+    memory: Memory,
+    rows_scanned: Counter,
+}
+
+/// How far one fragment's scan has come.
+struct ScanPosition {
+    scan: FragmentScan,
+    /// For each range, the rows in the ranges before it.
+    before: Vec<u64>,
+    rows_done: u64,
+    summarizer: Option<Summarizer>,
+}
+
+impl ScanPosition {
+    /// The offset of a row of the current batch.
+    fn offset(&self, row: u32) -> u32 {
+        let row = self.rows_done + u64::from(row);
+        let range = self.before.partition_point(|before| *before <= row) - 1;
+        (self.scan.ranges[range].start + row - self.before[range]) as u32
+    }
+}
+
+impl KeyScan {
+    pub(super) fn new(
+        plan: &Arc<Plan>,
+        reader: &Arc<TargetReader>,
+        scans: Vec<FragmentScan>,
+        filter: Option<Prefilter>,
+        memory: Memory,
+        rows_scanned: &Counter,
+    ) -> Arc<Self> {
+        let mostly_waits =
+            reader.snapshot.is_remote() || scans.iter().all(|scan| scan.rows() < FEW_ROWS);
+        Arc::new(Self {
+            plan: Arc::clone(plan),
+            reader: Arc::clone(reader),
+            filter,
+            queue: Mutex::new(scans.into_iter()),
+            at_once: if mostly_waits { SCANS_AT_ONCE } else { 1 },
+            memory,
+            rows_scanned: rows_scanned.clone(),
+        })
+    }
+
+    pub(super) fn lane(self: &Arc<Self>) -> Lane<KeyBatch<RowAddress>> {
+        let (queued, this) = (Arc::clone(self), Arc::clone(self));
+        let scans = stream::iter(std::iter::from_fn(move || lock(&queued.queue).next()));
+        scans
+            .flat_map_unordered(self.at_once, move |scan| {
+                lazily(Arc::clone(&this).open(scan))
+            })
+            .boxed()
+    }
+
+    async fn open(self: Arc<Self>, scan: FragmentScan) -> Result<Lane<KeyBatch<RowAddress>>> {
+        let (reader, columns) = (&self.reader, &self.plan.keys);
+        let batch_rows = reader.batch_rows(columns).max(self.memory.batch() >> 8);
+        let batches = reader
+            .scan(scan.fragment, scan.ranges.clone(), columns, batch_rows)
+            .await?;
+        let before = scan.ranges.iter().scan(0, |rows, range| {
+            Some(std::mem::replace(rows, *rows + range.end - range.start))
+        });
+        let position = ScanPosition {
+            before: before.collect(),
+            rows_done: 0,
+            summarizer: scan
+                .summary
+                .as_ref()
+                .map(|_| Summarizer::new(scan.rows() as usize)),
+            scan,
+        };
+        let start = (self, batches, position);
+        let keys = stream::try_unfold(start, |(this, mut batches, mut position)| async move {
+            while let Some(batch) = batches.try_next().await? {
+                let keys: Vec<_> = batch.columns().iter().map(canonical).collect();
+                this.rows_scanned.add(batch.num_rows());
+                if let Some(summarizer) = &mut position.summarizer {
+                    summarizer.add(&keys, batch.num_rows())?;
+                }
+                let candidates = this.candidates(keys, batch.num_rows(), &position).await?;
+                position.rows_done += batch.num_rows() as u64;
+                if let Some(candidates) = candidates {
+                    return Ok(Some((candidates, (this, batches, position))));
+                }
+            }
+            if let Some((slot, summarizer)) = position.scan.summary.zip(position.summarizer) {
+                slot.fill(summarizer.finish());
+            }
+            Ok(None)
+        });
+        Ok(keys.boxed())
+    }
+
+    /// The rows of a batch that may match. The cheapest test comes first, so that deletions and the
+    /// scope are read for few rows.
+    async fn candidates(
+        &self,
+        keys: Vec<ArrayRef>,
+        rows: usize,
+        position: &ScanPosition,
+    ) -> Result<Option<KeyBatch<RowAddress>>> {
+        let mut kept = match &self.filter {
+            Some(filter) => filter.select(&keys, rows)?,
+            None => (0..rows as u32).collect(),
+        };
+        let fragment = position.scan.fragment;
+        if !kept.is_empty() {
+            let deleted = self.reader.snapshot.deleted_rows(fragment).await?;
+            if !deleted.is_empty() {
+                kept.retain(|row| !deleted.contains(position.offset(*row)));
+            }
+        }
+        if kept.is_empty() {
+            return Ok(None);
+        }
+        let addresses = kept
+            .iter()
+            .map(|row| RowAddress::new(fragment, position.offset(*row)))
+            .collect();
+        let keys = match kept.len() < rows {
+            true => take_arrays(&keys, &UInt32Array::from(kept), None)?,
+            false => keys,
+        };
+        let keys = KeyBatch::new(&addresses, keys)?;
+        Ok(Some(
+            match in_scope(&self.plan, &self.reader, &addresses).await? {
+                Some(inside) => keys.filter(&inside)?,
+                None => keys,
+            },
+        ))
+    }
+}
+
+/// Which of these rows lie in the merge's scope, if it has one.
+pub(crate) async fn in_scope(
+    plan: &Plan,
+    reader: &Arc<TargetReader>,
+    addresses: &Ids<RowAddress>,
+) -> Result<Option<BooleanArray>> {
+    let Some(scope) = &plan.scope else {
+        return Ok(None);
+    };
+    let values = reader.fetch(addresses, &target_columns(scope)).await?;
+    scope
+        .holds(values.columns().to_vec(), addresses.len())
+        .map(Some)
+}

@@ -1,0 +1,112 @@
+use futures::{StreamExt, TryStreamExt};
+
+use super::pairs::{PairOrder, Pairs};
+use super::source_rows::SourceRows;
+use super::{MatchTarget, find_matches};
+use crate::base::{ALL_KEYS, Counter, Ordinal, Resources, RowAddress};
+use crate::plan::DuplicateKeys;
+use crate::tests::{Fixture, Matched, rows_of, upsert};
+/// Each pair's offset in the table's one fragment, and its row in the source's one lane.
+async fn all_pairs(pairs: &Pairs) -> Vec<(u32, u64)> {
+    let mut ids = match pairs {
+        Pairs::ByAddress(sorted) => sorted
+            .stream(ALL_KEYS, 1 << 20)
+            .map_ok(|b| (b.addresses(), b.ordinals()))
+            .boxed(),
+        Pairs::ByOrdinal(sorted) => sorted
+            .stream(ALL_KEYS, 1 << 20)
+            .map_ok(|b| (b.addresses(), b.ordinals()))
+            .boxed(),
+    };
+    let mut all = Vec::new();
+    while let Some((addresses, ordinals)) = ids.try_next().await.unwrap() {
+        all.extend(
+            addresses
+                .iter()
+                .map(RowAddress::offset)
+                .zip(ordinals.iter().map(Ordinal::row)),
+        );
+    }
+    all.sort_unstable();
+    all
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_source_row_is_paired_with_every_table_row_of_its_key() {
+    let fixture = Fixture::new([(1, 0), (2, 0), (2, 0), (3, 0)]).await;
+    let merge = upsert(&fixture.table).when_not_matched_by_source_delete(None);
+
+    let matches = fixture
+        .matched(merge, [(9, 0), (2, 0), (1, 0)])
+        .await
+        .matches;
+
+    assert_eq!(all_pairs(&matches.pairs).await, [(0, 2), (1, 1), (2, 1)]);
+    assert_eq!(
+        (&matches.matched.target, &matches.unmatched),
+        (&rows_of(0, 0..3), &rows_of(0, [3]))
+    );
+    assert!(!matches.matched.is_one_to_one());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn dropped_rows_and_rows_outside_the_scope_match_nothing() {
+    let fixture = Fixture::new([(1, 10), (2, 20)]).await;
+    let merge = upsert(&fixture.table)
+        .duplicate_keys(DuplicateKeys::KeepLast)
+        .scope("v < 15");
+
+    let found = fixture.matched(merge, [(1, 0), (2, 0), (1, 0)]).await;
+
+    assert_eq!(all_pairs(&found.matches.pairs).await, [(0, 2)]);
+    assert!(found.keys.dropped.contains(Ordinal::new(0, 0)));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn keys_and_rows_on_disk_give_the_same_pairs() {
+    let mut fixture = Fixture::new((0..60_000).map(|row| (row * 3, 0))).await;
+    fixture.resources = Resources::for_test(1 << 20, 2);
+
+    let found = fixture
+        .matched(upsert(&fixture.table), (0..90_000).map(|row| (row * 2, 0)))
+        .await;
+
+    assert!(found.keys.sorted.is_spilled() && matches!(found.rows, SourceRows::Spilled(..)));
+    let expected = (0..30_000u32).map(|sixth| (sixth * 2, u64::from(sixth) * 3));
+    assert!(
+        all_pairs(&found.matches.pairs)
+            .await
+            .into_iter()
+            .eq(expected)
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_target_of_some_rows_has_only_those_read() {
+    let fixture = Fixture::new((0..100).map(|id| (id, 0))).await;
+    let Matched {
+        plan, keys, reader, ..
+    } = fixture
+        .matched(upsert(&fixture.table), [(5, 0), (50, 0)])
+        .await;
+    let (target, scanned) = (
+        MatchTarget::Rows(reader, rows_of(0, 45..55)),
+        Counter::default(),
+    );
+
+    let matches = find_matches(
+        &plan,
+        &keys,
+        target,
+        PairOrder::ByAddress,
+        &fixture.resources,
+        &scanned,
+    )
+    .await
+    .unwrap();
+
+    assert_eq!(
+        (all_pairs(&matches.pairs).await, scanned.get()),
+        (vec![(50, 1)], 10)
+    );
+}

@@ -1,0 +1,226 @@
+//! A merge as the caller described it.
+
+use arrow::datatypes::Fields;
+use serde::Deserialize;
+
+use crate::base::{Result, at_least, bail};
+use crate::expr::Sides;
+use crate::storage::Snapshot;
+
+/// What to do when several source rows have the same key.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[non_exhaustive]
+pub enum DuplicateKeys {
+    /// Fail if more than one of them would act.
+    #[default]
+    Fail,
+    /// Keep the first in the source's order.
+    KeepFirst,
+    /// Keep the last in the source's order.
+    KeepLast,
+    /// As in SQL: insert them all if the key is new, and fail if two would act on one table row.
+    AllowNew,
+}
+
+/// How updates are stored. It never changes a result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[non_exhaustive]
+pub enum WriteMode {
+    /// Whichever costs less.
+    #[default]
+    Auto,
+    /// Move each updated row into a new fragment.
+    RewriteRows,
+    /// Rewrite the changed columns of each fragment that has an updated row.
+    RewriteColumns,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum ClauseRows {
+    Matched,
+    NotMatched,
+    NotMatchedBySource,
+}
+
+impl ClauseRows {
+    /// The columns that the expressions of this group may read.
+    pub(crate) fn sides<'a>(self, source: &'a Fields, snapshot: &'a Snapshot) -> Sides<'a> {
+        Sides {
+            source: (self != Self::NotMatchedBySource).then_some(source),
+            target: (self != Self::NotMatched).then_some(snapshot.working()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum ClauseAction {
+    UpdateAll,
+    Update,
+    Delete,
+    DoNothing,
+    Fail,
+    InsertAll,
+    Insert,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ClauseSpec {
+    pub(crate) rows: ClauseRows,
+    pub(crate) action: ClauseAction,
+    pub(crate) condition: Option<String>,
+    pub(crate) values: Option<Vec<(String, String)>>,
+}
+
+impl ClauseSpec {
+    pub(crate) fn stores_all(&self) -> bool {
+        matches!(
+            self.action,
+            ClauseAction::UpdateAll | ClauseAction::InsertAll
+        )
+    }
+
+    pub(crate) fn values(&self) -> &[(String, String)] {
+        self.values.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn expressions(&self) -> impl Iterator<Item = &String> {
+        self.condition
+            .iter()
+            .chain(self.values().iter().map(|(_, sql)| sql))
+    }
+}
+
+/// Forces a speed-up on or off, for tests. By default each is chosen by cost.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Tuning {
+    pub(crate) prefilter: Option<bool>,
+    pub(crate) write_while_matching: Option<bool>,
+    pub(crate) summaries: Option<bool>,
+    pub(crate) index: Option<bool>,
+}
+
+/// Keys, clauses and options. Absent options take their default.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct MergeSpec {
+    pub(crate) keys: Vec<String>,
+    pub(crate) clauses: Vec<ClauseSpec>,
+    pub(crate) duplicate_keys: Option<DuplicateKeys>,
+    pub(crate) latest_by: Option<Vec<String>>,
+    pub(crate) keep_columns: Option<Vec<String>>,
+    pub(crate) null_keys_match: Option<bool>,
+    pub(crate) skip_unchanged: Option<bool>,
+    pub(crate) scope: Option<String>,
+    pub(crate) max_deleted_rows: Option<i64>,
+    pub(crate) use_index: Option<bool>,
+    pub(crate) write_mode: Option<WriteMode>,
+    pub(crate) spill_for_retry: Option<bool>,
+    pub(crate) tuning: Option<Tuning>,
+}
+
+impl MergeSpec {
+    /// Checks what can be checked without the table and the source.
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.keys.is_empty() {
+            bail!(InvalidInput, "a merge needs at least one key column");
+        }
+        if self.clauses.is_empty() {
+            bail!(
+                InvalidInput,
+                "a merge needs at least one clause, such as whenMatchedUpdateAll"
+            );
+        }
+        for (position, clause) in self.clauses.iter().enumerate() {
+            let earlier = &self.clauses[..position];
+            if earlier
+                .iter()
+                .any(|other| other.rows == clause.rows && other.condition.is_none())
+            {
+                bail!(
+                    InvalidInput,
+                    "the clause when{:?}{:?} can never act, because an unconditional clause for the same rows comes before it",
+                    clause.rows,
+                    clause.action
+                );
+            }
+            if matches!(clause.action, ClauseAction::Update | ClauseAction::Insert)
+                && clause.values().is_empty()
+            {
+                bail!(
+                    InvalidInput,
+                    "the clause when{:?}{:?} needs at least one value",
+                    clause.rows,
+                    clause.action
+                );
+            }
+        }
+        self.max_deleted_rows().map(drop)
+    }
+
+    pub(crate) fn duplicate_keys(&self) -> DuplicateKeys {
+        self.duplicate_keys.unwrap_or_default()
+    }
+
+    pub(crate) fn latest_by(&self) -> &[String] {
+        self.latest_by.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn keep_columns(&self) -> &[String] {
+        self.keep_columns.as_deref().unwrap_or_default()
+    }
+
+    /// Whether each key keeps one source row before the clauses run.
+    pub(crate) fn drops_duplicates(&self) -> bool {
+        !self.latest_by().is_empty()
+            || matches!(
+                self.duplicate_keys(),
+                DuplicateKeys::KeepFirst | DuplicateKeys::KeepLast
+            )
+    }
+
+    /// Whether it is an error if two source rows with one key both act.
+    pub(crate) fn refuses_duplicates(&self) -> bool {
+        self.duplicate_keys() == DuplicateKeys::Fail && !self.drops_duplicates()
+    }
+
+    pub(crate) fn null_keys_match(&self) -> bool {
+        self.null_keys_match.unwrap_or(false)
+    }
+
+    pub(crate) fn skip_unchanged(&self) -> bool {
+        self.skip_unchanged.unwrap_or(false)
+    }
+
+    pub(crate) fn max_deleted_rows(&self) -> Result<u64> {
+        at_least("maxDeletedRows", self.max_deleted_rows, 0, i64::MAX)
+    }
+
+    pub(crate) fn check_deleted_rows(&self, deleted: u64) -> Result<()> {
+        let most = self.max_deleted_rows()?;
+        if deleted > most {
+            bail!(
+                Aborted,
+                "the merge would delete {deleted} rows, but maxDeletedRows is {most}"
+            );
+        }
+        Ok(())
+    }
+
+    pub(crate) fn write_mode(&self) -> WriteMode {
+        self.write_mode.unwrap_or_default()
+    }
+
+    pub(crate) fn spill_for_retry(&self) -> bool {
+        self.spill_for_retry.unwrap_or(true)
+    }
+
+    pub(crate) fn tuning(&self) -> Tuning {
+        self.tuning.unwrap_or_default()
+    }
+}

@@ -1,0 +1,204 @@
+//! Reads the target's columns by position, in their working types and regardless of deletions.
+
+mod widths;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, UInt32Array};
+use arrow::compute::take_record_batch;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use self::widths::ColumnWidths;
+use crate::align::{Conversion, Strictness};
+use crate::base::{
+    BATCH_ROWS, BatchStream, Ids, Lane, Memory, Result, RowAddress, Sortable, Sorted, concat,
+    distinct_ascending, error, unnamed,
+};
+use crate::storage::{FragmentRead, Snapshot};
+
+/// How many fragments one fetch reads at a time.
+const FRAGMENTS_AT_ONCE: usize = 8;
+
+/// Fewer table rows than this are not worth a lane of their own.
+const ROWS_PER_LANE: u64 = 4096;
+
+/// The position that stands for the stable row id in a list of columns.
+pub(crate) fn row_id_column(snapshot: &Snapshot) -> usize {
+    snapshot.working().len()
+}
+
+/// Reads one version of the table, in batches that fit a lane's memory.
+pub(crate) struct TargetReader {
+    pub(crate) snapshot: Snapshot,
+    memory: Memory,
+    widths: ColumnWidths,
+}
+
+impl TargetReader {
+    pub(crate) fn new(snapshot: Snapshot, memory: Memory) -> Arc<Self> {
+        Arc::new(Self {
+            widths: ColumnWidths::new(&snapshot),
+            snapshot,
+            memory,
+        })
+    }
+
+    /// An estimate of the bytes in one row of these columns.
+    pub(crate) fn width(&self, columns: &[usize]) -> usize {
+        self.widths.of(columns)
+    }
+
+    /// How many rows of these columns make a batch.
+    pub(crate) fn batch_rows(&self, columns: &[usize]) -> usize {
+        const WHILE_UNSEEN: usize = 4096;
+        let most = if self.widths.are_known(columns) {
+            BATCH_ROWS
+        } else {
+            WHILE_UNSEEN
+        };
+        (self.memory.batch() / self.width(columns)).clamp(1, most)
+    }
+
+    /// Streams ranges of a fragment's rows, which must ascend.
+    pub(crate) async fn scan(
+        self: &Arc<Self>,
+        fragment: u32,
+        ranges: Vec<Range<u64>>,
+        columns: &[usize],
+        batch_rows: usize,
+    ) -> Result<BatchStream> {
+        let (mut stored, order) = distinct_ascending(columns);
+        let row_ids = stored
+            .pop_if(|last| *last == row_id_column(&self.snapshot))
+            .is_some();
+        let read = FragmentRead {
+            fragment,
+            ranges,
+            columns: stored,
+            row_ids,
+            batch_rows,
+            buffer_bytes: self.memory.file(),
+        };
+        let (this, columns) = (Arc::clone(self), columns.to_vec());
+        let batches = self.snapshot.read(read).await?;
+        Ok(batches
+            .map(move |batch| this.to_working(&batch?.project(&order)?, &columns))
+            .boxed())
+    }
+
+    fn to_working(&self, batch: &RecordBatch, columns: &[usize]) -> Result<RecordBatch> {
+        let arrays = columns.iter().enumerate().map(|(position, &column)| {
+            let Some(working) = self.snapshot.working().get(column) else {
+                return Ok(Arc::clone(batch.column(position)));
+            };
+            let conversion = Conversion::new(
+                batch.schema_ref().field(position),
+                working,
+                Strictness::Column,
+            )?;
+            let array = conversion.apply(batch.column(position))?;
+            self.widths.observe(column, &array);
+            Ok(array)
+        });
+        unnamed(arrays.collect::<Result<_>>()?, batch.num_rows())
+    }
+
+    /// The rows at `addresses`, which may repeat and come in any order, but must not be empty.
+    pub(crate) async fn fetch(
+        self: &Arc<Self>,
+        addresses: &Ids<RowAddress>,
+        columns: &[usize],
+    ) -> Result<RecordBatch> {
+        if columns.is_empty() {
+            return unnamed(vec![], addresses.len());
+        }
+        let mut distinct: Vec<_> = addresses.iter().collect();
+        distinct.sort_unstable();
+        distinct.dedup();
+        let reads = distinct
+            .chunk_by(|a, b| a.fragment() == b.fragment())
+            .map(|run| async move {
+                let ranges = run
+                    .chunk_by(|a, b| a.offset() + 1 == b.offset())
+                    .map(|rows| {
+                        let start = u64::from(rows[0].offset());
+                        start..start + rows.len() as u64
+                    });
+                let batches = self
+                    .scan(run[0].fragment(), ranges.collect(), columns, run.len())
+                    .await?;
+                batches.try_collect::<Vec<_>>().await
+            });
+        let reads: Vec<_> = reads.collect();
+        let batches = stream::iter(reads)
+            .buffered(FRAGMENTS_AT_ONCE)
+            .try_concat()
+            .await?;
+        let rows = concat(&batches)?.filter(|rows| rows.num_rows() == distinct.len());
+        let rows =
+            rows.ok_or_else(|| error!(Storage, "a data file has fewer rows than its fragment"))?;
+        if addresses.iter().eq(distinct.iter().copied()) {
+            return Ok(rows);
+        }
+        let positions = addresses
+            .iter()
+            .map(|address| distinct.partition_point(|other| *other < address) as u32);
+        Ok(take_record_batch(
+            &rows,
+            &UInt32Array::from_iter_values(positions),
+        )?)
+    }
+
+    /// Streams any number of rows, in the order of their `addresses`.
+    pub(crate) fn fetch_all(
+        self: &Arc<Self>,
+        addresses: Vec<RowAddress>,
+        columns: Vec<usize>,
+    ) -> BatchStream {
+        let start = (Arc::clone(self), addresses.into_iter(), columns);
+        let batches = stream::try_unfold(start, |(this, mut rest, columns)| async move {
+            if rest.len() == 0 {
+                return Ok(None);
+            }
+            let next = rest.by_ref().take(this.batch_rows(&columns)).collect();
+            Ok(Some((
+                this.fetch(&next, &columns).await?,
+                (this, rest, columns),
+            )))
+        });
+        batches.boxed()
+    }
+
+    /// Cuts `rows` rows that are `sorted` by address into lanes, so that each fragment is read front
+    /// to back and each address lies in one lane. A batch has at most `most_rows`, and so few that
+    /// their `columns` can be fetched at once.
+    pub(crate) fn lanes_by_address<B: Sortable>(
+        self: &Arc<Self>,
+        sorted: &Arc<Sorted<B>>,
+        rows: u64,
+        columns: &[usize],
+        most_rows: usize,
+    ) -> Vec<Lane<B>> {
+        let lanes = ((rows / ROWS_PER_LANE) as usize).clamp(1, self.memory.lanes);
+        let lanes = sorted.even_ranges(lanes).into_iter().map(|range| {
+            let (this, columns) = (Arc::clone(self), columns.to_vec());
+            let batches = sorted
+                .stream(range, self.memory.backlog())
+                .map_ok(move |batch| {
+                    let (this, columns) = (Arc::clone(&this), columns.clone());
+                    let (batch, mut start) = (batch.into_batch(), 0);
+                    stream::iter(std::iter::from_fn(move || {
+                        let rows = this
+                            .batch_rows(&columns)
+                            .min(most_rows)
+                            .min(batch.num_rows() - start);
+                        start += rows;
+                        (rows > 0).then(|| Ok(B::from_batch(batch.slice(start - rows, rows))))
+                    }))
+                });
+            batches.try_flatten().boxed()
+        });
+        lanes.collect()
+    }
+}

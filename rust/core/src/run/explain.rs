@@ -1,0 +1,40 @@
+//! Describes how a merge would run.
+
+use super::merge::LocalMerge;
+use crate::base::Result;
+use crate::matching::{MatchExplanation, explain_match};
+
+pub(super) async fn explain(mut merge: LocalMerge) -> Result<String> {
+    let base = merge.execution.table.latest_writable().await?;
+    let (plan, source) = merge.plan(&base).await?;
+    let (rows, bytes) = source.size().await?;
+    let memory = merge.execution.resources.memory;
+    let MatchExplanation {
+        mut speed_ups,
+        notes,
+        join,
+    } = explain_match(&plan, rows, &merge.summaries, memory).await?;
+    speed_ups.extend(
+        plan.writes_while_matching()
+            .map(|_| "write while matching".to_string()),
+    );
+    let notes = notes.into_iter().chain(plan.describe_not_stored());
+    let notes: String = notes.map(|note| note + "\n").collect();
+    Ok(format!(
+        "source: {}, {}\nstatistics: rows={rows}, bytes={bytes}\ntarget: version {}, {} rows in {} fragments\nspeed-ups: {}\n{notes}{join}",
+        source.name,
+        if source.replayable {
+            "replayable"
+        } else {
+            "not replayable"
+        },
+        base.version(),
+        base.count_rows().await?,
+        base.fragments().len(),
+        if speed_ups.is_empty() {
+            "none".to_string()
+        } else {
+            speed_ups.join(", ")
+        },
+    ))
+}

@@ -1,0 +1,65 @@
+//! Lance's maintenance, retried beside running merges.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+
+use super::execution::WriteCall;
+use crate::base::{ErrorKind, Result, catching};
+use crate::commit::CommitLock;
+use crate::reader::TargetReader;
+use crate::storage::{Snapshot, StoredTable};
+
+const ATTEMPTS: usize = 5;
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Maintenance {
+    Compact,
+    OptimizeIndices,
+}
+
+impl Maintenance {
+    pub(crate) async fn run(self, table: &StoredTable) -> Result<()> {
+        let (mut commit_lock, mut attempt) = (None, 1);
+        loop {
+            let base = table.latest_writable().await?;
+            let work = match self {
+                Self::Compact => compact(table, &base).boxed(),
+                Self::OptimizeIndices => table.optimize_indices(&base).boxed(),
+            };
+            match catching(work).await {
+                Err(error) if error.kind() == ErrorKind::CommitConflict && attempt < ATTEMPTS => {
+                    attempt += 1
+                }
+                Err(error) => return Err(base.name_damaged_file(error).await),
+                Ok(()) => return Ok(()),
+            }
+            // Merges that keep touching the same fragments would win every time, so they now wait.
+            if commit_lock.is_none() {
+                commit_lock = Some(CommitLock::acquire(&base, LONGEST_WAIT).await?);
+            }
+        }
+    }
+}
+
+async fn compact(table: &StoredTable, base: &Snapshot) -> Result<()> {
+    let compaction = Arc::new(table.plan_compaction(base).await?);
+    let planned = Arc::clone(&compaction);
+    // As a call, so that a failure removes the files of all its tasks.
+    let rewritten = WriteCall::new(table.clone()).execute(move |execution| {
+        async move {
+            let reader = TargetReader::new(planned.snapshot.clone(), execution.resources.memory);
+            let read = move |rows, columns| reader.fetch_all(rows, columns);
+            let writer = execution.file_writer(&planned.snapshot);
+            let compacted = execution
+                .unless_stopped(planned.rewrite(&writer, &read))
+                .await?;
+            execution.files.keep_all();
+            Ok(compacted)
+        }
+        .boxed()
+    });
+    compaction.commit(rewritten.await?).await
+}

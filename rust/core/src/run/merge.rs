@@ -1,0 +1,179 @@
+//! A merge in this process.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
+use super::execution::{Execution, WriteCall};
+use super::explain::explain;
+use super::report::WriteResult;
+use super::retry::{Attempt, DryRun, Preparer, commit_with_retries, count_with_retries};
+use super::stages::MergeStages;
+use crate::base::{AddressSet, Result, RowCounts};
+use crate::commit::KeyLookup;
+use crate::expr::now;
+use crate::matching::{
+    MatchTarget, MatchedRows, PairOrder, SourceKeys, SummaryCache, find_matches,
+};
+use crate::plan::{MergeSpec, Plan};
+use crate::reader::TargetReader;
+use crate::source::{LazySource, OpenSource, Source};
+use crate::storage::Snapshot;
+
+/// A merge as it is called.
+#[derive(Clone)]
+pub(crate) struct MergeCall {
+    pub(crate) call: WriteCall,
+    pub(crate) spec: MergeSpec,
+    pub(crate) summaries: Arc<SummaryCache>,
+}
+
+impl MergeCall {
+    pub(crate) async fn execute(self, source: Source) -> Result<WriteResult> {
+        self.run(source, true, |merge| {
+            async move { commit_with_retries(&Arc::clone(&merge.execution), merge).await }.boxed()
+        })
+        .await
+    }
+
+    pub(crate) async fn dry_run(self, source: Source) -> Result<WriteResult> {
+        self.run(source, false, |merge| {
+            async move { count_with_retries(&Arc::clone(&merge.execution), merge).await }.boxed()
+        })
+        .await
+    }
+
+    pub(crate) async fn explain(mut self, source: Source) -> Result<String> {
+        self.call.listener = None;
+        self.run(source, true, |merge| {
+            async move {
+                Arc::clone(&merge.execution)
+                    .unless_stopped(explain(merge))
+                    .await
+            }
+            .boxed()
+        })
+        .await
+    }
+
+    /// Only a merge that `commits` can lose a race, and need a one-shot source again.
+    async fn run<T: Send + 'static>(
+        self,
+        source: Source,
+        commits: bool,
+        work: fn(LocalMerge) -> BoxFuture<'static, Result<T>>,
+    ) -> Result<T> {
+        let Self {
+            call,
+            spec,
+            summaries,
+        } = self;
+        spec.check()?;
+        call.execute(move |execution| {
+            let replay =
+                commits && spec.spill_for_retry() && execution.settings.conflict_retries > 0;
+            work(LocalMerge {
+                execution,
+                spec: Arc::new(spec),
+                summaries,
+                source: LazySource::new(source, replay),
+            })
+        })
+        .await
+    }
+}
+
+pub(super) struct LocalMerge {
+    pub(super) execution: Arc<Execution>,
+    pub(super) summaries: Arc<SummaryCache>,
+    spec: Arc<MergeSpec>,
+    source: LazySource,
+}
+
+impl LocalMerge {
+    /// Opens the source, and binds the merge to it and to `base`.
+    pub(super) async fn plan(&mut self, base: &Snapshot) -> Result<(Arc<Plan>, Arc<OpenSource>)> {
+        let (execution, source) = (
+            &self.execution,
+            self.execution.open(&mut self.source).await?,
+        );
+        let schema = source.schema();
+        let fields = source.has_schema.then(|| schema.fields());
+        let plan = Plan::new(
+            &self.spec,
+            base,
+            fields,
+            execution.settings.extra_columns,
+            execution.planner(now()),
+        )
+        .await?;
+        Ok((plan, source))
+    }
+}
+
+#[async_trait]
+impl Preparer for LocalMerge {
+    fn reads_table(&self) -> bool {
+        true
+    }
+
+    async fn prepare(&mut self, base: &Snapshot) -> Result<Attempt> {
+        let (plan, source) = self.plan(base).await?;
+        plan.warn_of_not_stored(self.execution.settings.extra_columns);
+        let stages = MergeStages::new(&self.execution, Arc::clone(&plan), source);
+        let (change, keys) = stages.prepare(stages.whole_table(&self.summaries)).await?;
+        Ok((
+            change,
+            Box::new(LocalKeys {
+                execution: Arc::clone(&self.execution),
+                plan,
+                keys,
+            }),
+        ))
+    }
+
+    fn check_replayable(&self) -> Result<()> {
+        self.source.check_replayable()
+    }
+}
+
+#[async_trait]
+impl DryRun for LocalMerge {
+    async fn count(&mut self, base: &Snapshot) -> Result<RowCounts> {
+        let (plan, source) = self.plan(base).await?;
+        plan.warn_of_not_stored(self.execution.settings.extra_columns);
+        let stages = MergeStages::new(&self.execution, plan, source);
+        stages.count(stages.whole_table(&self.summaries)).await
+    }
+}
+
+/// The source's keys, which this process still has from the match.
+struct LocalKeys {
+    execution: Arc<Execution>,
+    plan: Arc<Plan>,
+    keys: Arc<SourceKeys>,
+}
+
+#[async_trait]
+impl KeyLookup for LocalKeys {
+    async fn find(&self, version: &Snapshot, rows: AddressSet) -> Result<Option<MatchedRows>> {
+        let Execution {
+            resources,
+            progress,
+            ..
+        } = &*self.execution;
+        let table = version.with_schema(self.plan.snapshot.new_schema().as_ref());
+        let target = MatchTarget::Rows(TargetReader::new(table, resources.memory), rows);
+        let found = find_matches(
+            &self.plan,
+            &self.keys,
+            target,
+            PairOrder::ByAddress,
+            resources,
+            &progress.rows_scanned,
+        );
+        Ok(Some(Arc::unwrap_or_clone(found.await?.matched)))
+    }
+}

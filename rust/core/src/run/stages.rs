@@ -1,0 +1,239 @@
+//! Takes a source through the stages of a merge, against one version of the table.
+
+use std::sync::Arc;
+
+use futures::try_join;
+
+use super::execution::Execution;
+use super::report::Phase;
+use crate::align::AlignedBatch;
+use crate::base::{Lane, Result, RowCounts};
+use crate::commit::PreparedChange;
+use crate::decide::{Decisions, decide};
+use crate::matching::{
+    MatchTarget, MatchedRows, Matches, Overflow, PairOrder, SourceKeys, SourceRows, SummaryCache,
+    find_matches, read_source,
+};
+use crate::plan::Plan;
+use crate::reader::TargetReader;
+use crate::source::OpenSource;
+use crate::storage::{Edit, NewFragment};
+use crate::write::{stage, with_copies};
+
+/// One pass of a source through the stages, as far as it is wanted.
+pub(super) struct MergeStages<'a> {
+    execution: &'a Execution,
+    plan: Arc<Plan>,
+    reader: Arc<TargetReader>,
+    source: Arc<OpenSource>,
+}
+
+/// What is known when the match has ended.
+struct AfterMatch {
+    keys: Arc<SourceKeys>,
+    rows: SourceRows,
+    matches: Matches,
+}
+
+impl<'a> MergeStages<'a> {
+    pub(super) fn new(execution: &'a Execution, plan: Arc<Plan>, source: Arc<OpenSource>) -> Self {
+        let reader = TargetReader::new(plan.snapshot.clone(), execution.resources.memory);
+        Self {
+            execution,
+            plan,
+            reader,
+            source,
+        }
+    }
+
+    /// All rows of the plan's version, as the target of the match.
+    pub(super) fn whole_table(&self, summaries: &Arc<SummaryCache>) -> MatchTarget {
+        MatchTarget::Table(Arc::clone(&self.reader), Arc::clone(summaries))
+    }
+
+    /// Stops after the match, and returns it as a change that writes nothing.
+    pub(super) async fn look_up(&self, target: MatchTarget) -> Result<PreparedChange> {
+        let keys = self
+            .read_keys(self.start().await?, Overflow::Discard)
+            .await?
+            .0;
+        let matches = self.match_keys(&keys, target, PairOrder::ByAddress).await?;
+        let counts = RowCounts {
+            source: keys.rows(),
+            duplicate: keys.dropped.len(),
+            ..RowCounts::default()
+        };
+        Ok(self.change(matches.matched, self.plan.empty_edit(), counts))
+    }
+
+    /// Stops before the write.
+    pub(super) async fn count(&self, target: MatchTarget) -> Result<RowCounts> {
+        let decisions = self.decide(self.read_and_match(target).await?).await?;
+        let effects = decisions
+            .discard(&self.plan, &self.execution.resources.tasks)
+            .await?;
+        self.plan.spec.check_deleted_rows(effects.counts.deleted)?;
+        Ok(effects.counts)
+    }
+
+    /// Runs all stages up to the commit. Also returns the source's keys.
+    pub(super) async fn prepare(
+        &self,
+        target: MatchTarget,
+    ) -> Result<(PreparedChange, Arc<SourceKeys>)> {
+        let found = match self.plan.writes_while_matching() {
+            None => self.read_and_match(target).await?,
+            Some(columns) => {
+                let (new_fragments, found) = self.write_while_matching(&columns, target).await?;
+                if found.matches.matched.is_one_to_one() {
+                    let (keys, matched) = (found.keys, found.matches.matched);
+                    let edit = Edit {
+                        new_fragments,
+                        deleted: matched.target.clone(),
+                        ..self.plan.empty_edit()
+                    };
+                    let counts =
+                        RowCounts::of_upsert(keys.rows(), keys.dropped.len(), matched.pairs);
+                    return Ok((self.change(matched, edit, counts), keys));
+                }
+                // A key that the table repeats needs its row written more than once.
+                self.execution.files.remove_all().await;
+                found
+            }
+        };
+        let (keys, matched) = (Arc::clone(&found.keys), Arc::clone(&found.matches.matched));
+        let writer = self.execution.row_writer(&self.plan.snapshot);
+        let staged = stage(
+            &self.plan,
+            &self.reader,
+            self.decide(found).await?,
+            &matched.target,
+            writer,
+        )
+        .await?;
+        let counts = staged.effects.counts;
+        self.plan.spec.check_deleted_rows(counts.deleted)?;
+        self.execution.progress.enter(Phase::Write).await?;
+        Ok((self.change(matched, staged.finish().await?, counts), keys))
+    }
+
+    async fn start(&self) -> Result<Vec<Lane<AlignedBatch>>> {
+        self.execution
+            .progress
+            .start_reading(self.source.row_count().await?)
+            .await?;
+        self.execution.read(&self.source, &self.plan.aligner).await
+    }
+
+    async fn read_keys(
+        &self,
+        lanes: Vec<Lane<AlignedBatch>>,
+        overflow: Overflow,
+    ) -> Result<(Arc<SourceKeys>, SourceRows)> {
+        let Execution {
+            resources,
+            progress,
+            ..
+        } = self.execution;
+        let (keys, rows) =
+            read_source(&self.plan, &self.source, lanes, overflow, resources).await?;
+        progress.end_reading();
+        progress.enter(Phase::Match).await?;
+        Ok((
+            Arc::new(keys.deduplicated(&self.plan, resources.memory).await?),
+            rows,
+        ))
+    }
+
+    async fn match_keys(
+        &self,
+        keys: &Arc<SourceKeys>,
+        target: MatchTarget,
+        order: PairOrder,
+    ) -> Result<Matches> {
+        let Execution {
+            resources,
+            progress,
+            ..
+        } = self.execution;
+        let matches = find_matches(
+            &self.plan,
+            keys,
+            target,
+            order,
+            resources,
+            &progress.rows_scanned,
+        )
+        .await?;
+        progress.enter(Phase::Decide).await?;
+        Ok(matches)
+    }
+
+    async fn read_and_match(&self, target: MatchTarget) -> Result<AfterMatch> {
+        let spills = !self.source.replayable && self.plan.spec.spill_for_retry();
+        let overflow = if spills {
+            Overflow::Spill
+        } else {
+            Overflow::Discard
+        };
+        let (keys, rows) = self.read_keys(self.start().await?, overflow).await?;
+        let matches = self.match_keys(&keys, target, rows.pair_order()).await?;
+        Ok(AfterMatch {
+            keys,
+            rows,
+            matches,
+        })
+    }
+
+    /// Writes each source row, as these aligned `columns`, while it is read and matched. The files are
+    /// those of the merge if the matches turn out to be one to one.
+    async fn write_while_matching(
+        &self,
+        columns: &[usize],
+        target: MatchTarget,
+    ) -> Result<(Vec<NewFragment>, AfterMatch)> {
+        let memory = self.execution.resources.memory;
+        let (lanes, copies) = with_copies(self.start().await?, columns, memory);
+        let matching = async {
+            let (keys, rows) = self.read_keys(lanes, Overflow::Discard).await?;
+            if self.plan.spec.refuses_duplicates()
+                && let Some(refusal) = keys.find_duplicate(&self.plan, |_| true, memory).await?
+            {
+                return Err(refusal);
+            }
+            let matches = self.match_keys(&keys, target, rows.pair_order()).await?;
+            if matches.matched.is_one_to_one() {
+                self.execution.progress.enter(Phase::Write).await?;
+            }
+            Ok(AfterMatch {
+                keys,
+                rows,
+                matches,
+            })
+        };
+        let writer = self.execution.row_writer(&self.plan.snapshot);
+        try_join!(writer.write(copies), matching)
+    }
+
+    async fn decide(
+        &self,
+        AfterMatch {
+            keys,
+            rows,
+            matches,
+        }: AfterMatch,
+    ) -> Result<Decisions> {
+        decide(
+            &self.plan,
+            &self.reader,
+            (&keys, &rows),
+            matches,
+            &self.execution.resources,
+        )
+        .await
+    }
+
+    fn change(&self, matched: Arc<MatchedRows>, edit: Edit, counts: RowCounts) -> PreparedChange {
+        PreparedChange::of_merge(&self.plan, Arc::unwrap_or_clone(matched), edit, counts)
+    }
+}

@@ -1,0 +1,208 @@
+//! Where a table lies, and the options with which it is reached.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use lance::dataset::builder::DatasetBuilder;
+use lance::session::Session;
+use lance_io::object_store::{
+    ObjectStore, ObjectStoreParams, StorageOptionsAccessor, WrappingObjectStore, uri_to_url,
+};
+use lance_table::io::commit::{CommitHandler, commit_handler_from_url};
+use object_store::path::Path;
+
+use super::errors::lance_error;
+use crate::base::{Error, ErrorKind, Result, bail, error};
+
+/// How to reach a table, and what to cache of it.
+#[derive(Clone)]
+#[must_use]
+pub struct TableOptions {
+    storage_options: HashMap<String, String>,
+    pub(super) sync_to_disk: bool,
+    pub(crate) cache_bytes: usize,
+    /// Whether our page writer and text compression are used where they can be.
+    pub(crate) own_text_compression: bool,
+    wrapper: Option<Arc<dyn WrappingObjectStore>>,
+}
+
+impl Default for TableOptions {
+    fn default() -> Self {
+        Self {
+            storage_options: HashMap::new(),
+            sync_to_disk: true,
+            cache_bytes: 256 << 20,
+            own_text_compression: true,
+            wrapper: None,
+        }
+    }
+}
+
+impl TableOptions {
+    /// Options of the object store, under Lance's keys. File sources use them too.
+    pub fn storage_options(self, storage_options: HashMap<String, String>) -> Self {
+        Self {
+            storage_options,
+            ..self
+        }
+    }
+
+    /// Whether a commit on local disk survives a power loss. The default is true.
+    pub fn sync_to_disk(self, sync_to_disk: bool) -> Self {
+        Self {
+            sync_to_disk,
+            ..self
+        }
+    }
+
+    /// The memory for key summaries, indices and metadata. The default is 256 MiB.
+    pub fn cache_bytes(self, bytes: u64) -> Self {
+        Self {
+            cache_bytes: bytes.try_into().unwrap_or(usize::MAX),
+            ..self
+        }
+    }
+
+    /// Whether text is compressed by this crate's own, faster FSST encoder. If not, Lance's writer
+    /// writes all files. Lance reads them either way. The default is true.
+    pub fn own_text_compression(self, own_text_compression: bool) -> Self {
+        Self {
+            own_text_compression,
+            ..self
+        }
+    }
+
+    /// Passes all I/O through `wrapper`, and admits any URI scheme. For tests that inject faults.
+    #[cfg(test)]
+    pub(super) fn wrap_store(self, wrapper: Arc<dyn WrappingObjectStore>) -> Self {
+        Self {
+            wrapper: Some(wrapper),
+            ..self
+        }
+    }
+}
+
+/// All that is needed to load the table.
+pub(super) struct Location {
+    pub(super) uri: String,
+    pub(super) is_remote: bool,
+    pub(super) options: TableOptions,
+    pub(super) params: ObjectStoreParams,
+    pub(super) session: Arc<Session>,
+    pub(super) handler: Arc<dyn CommitHandler>,
+}
+
+impl Location {
+    pub(super) async fn new(uri: &str, options: TableOptions) -> Result<Self> {
+        check_uri(uri, &options, ErrorKind::UnsupportedTable)?;
+        let given = (!options.storage_options.is_empty()).then(|| options.storage_options.clone());
+        let params = ObjectStoreParams {
+            storage_options_accessor: given
+                .map(|given| Arc::new(StorageOptionsAccessor::with_static_options(given))),
+            object_store_wrapper: options.wrapper.clone(),
+            ..Default::default()
+        };
+        // The other half of the cache holds key summaries.
+        let eighth = options.cache_bytes / 8;
+        let session = Arc::new(Session::new(3 * eighth, eighth, Arc::default()));
+        let handler = commit_handler_from_url(&escaped(uri), &None).await?;
+        Ok(Self {
+            uri: uri.to_string(),
+            is_remote: uri_to_url(&escaped(uri))?.scheme() != "file",
+            options,
+            params,
+            session,
+            handler,
+        })
+    }
+
+    pub(super) fn builder(&self, uri: &str) -> DatasetBuilder {
+        DatasetBuilder::from_uri(escaped(uri))
+            .with_store_params(self.params.clone())
+            .with_session(Arc::clone(&self.session))
+    }
+
+    /// The store that holds `uri`, and its path there.
+    pub(super) async fn store(&self, uri: &str) -> lance::Result<(Arc<ObjectStore>, Path)> {
+        let registry = self.session.store_registry();
+        ObjectStore::from_uri_and_params(registry, &escaped(uri), &self.params).await
+    }
+}
+
+/// A URI and what follows its scheme, or `None` for a local path.
+fn as_uri(location: &str) -> Option<(&str, &str)> {
+    let uri = location.trim_start_matches(|letter| letter <= ' ');
+    let (scheme, rest) = uri.split_once(':')?;
+    let in_scheme = |letter: char| letter.is_ascii_alphanumeric() || "+-.".contains(letter);
+    let is_scheme = scheme.starts_with(|letter: char| letter.is_ascii_alphabetic())
+        && scheme.chars().all(in_scheme);
+    is_scheme.then_some((uri, rest))
+}
+
+/// A location as Lance must get it.
+///
+/// Lance parses a URI as a URL, which ends its path at `#` or `?`, drops tabs and trailing spaces,
+/// and in a `file:` URL changes `\` and `|`. An escape such as `%20` keeps its meaning.
+pub(super) fn escaped(location: &str) -> String {
+    let Some((uri, _)) = as_uri(location) else {
+        return location.to_string();
+    };
+    let escape = |letter: char| match letter {
+        ..=' ' | '#' | '?' | '\\' | '|' => format!("%{:02X}", u32::from(letter)),
+        _ => letter.to_string(),
+    };
+    uri.chars().map(escape).collect()
+}
+
+/// Admits the stores whose commits are known to exclude each other.
+pub(super) fn check_uri(uri: &str, options: &TableOptions, refusal: ErrorKind) -> Result<()> {
+    if uri.trim().is_empty() {
+        bail!(InvalidInput, "a path or URI must not be empty");
+    }
+    if uri
+        .trim_start()
+        .contains(|letter: char| letter.is_ascii_control())
+    {
+        bail!(
+            InvalidInput,
+            "a path or URI must not hold a control character, such as a tab or a line break"
+        );
+    }
+    let authority = as_uri(uri).and_then(|(_, rest)| rest.strip_prefix("//")?.split('/').next());
+    let authority = authority.unwrap_or_default();
+    if authority.contains(['@', ':']) {
+        bail!(
+            InvalidInput,
+            "a URI must hold no credentials or port; pass them as storage options"
+        );
+    }
+    // Lance takes a URI that it cannot parse for a local path.
+    if !authority
+        .chars()
+        .all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter))
+    {
+        bail!(
+            InvalidInput,
+            "a URI's bucket or host may hold only letters, digits, '.', '_' and '-'"
+        );
+    }
+    let url =
+        uri_to_url(&escaped(uri)).map_err(|cause| lance_error(ErrorKind::InvalidInput, &cause))?;
+    if !["file", "s3"].contains(&url.scheme()) && options.wrapper.is_none() {
+        let message = format!(
+            "the URI scheme '{}' is not supported; use a local path, file: or s3:",
+            url.scheme()
+        );
+        return Err(Error::new(refusal, message));
+    }
+    Ok(())
+}
+
+pub(super) fn not_found(uri: &str, cause: lance::Error) -> Error {
+    match Error::from(cause) {
+        error if error.kind() == ErrorKind::TableNotFound => {
+            error!(TableNotFound, "there is no Lance table at {uri}")
+        }
+        error => error.during(format!("cannot open the table at {uri}")),
+    }
+}

@@ -1,0 +1,155 @@
+//! Reads a fragment's rows by position, regardless of deletions.
+
+use std::ops::Range;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use futures::StreamExt;
+use lance::dataset::fragment::{FileFragment, FragReadConfig};
+use lance_core::ROW_ID;
+use lance_core::utils::deletion::DeletionVector;
+use lance_io::scheduler::{ScanScheduler, SchedulerConfig};
+use lance_table::format::DataFile;
+use roaring::RoaringBitmap;
+
+use super::damage::{data_file, deletion_file, unreadable};
+use super::snapshot::{FragmentInfo, Snapshot};
+use crate::base::{AddressSet, BatchStream, Error, Result, catching, error};
+
+/// Local reads are so quick that more would only take memory.
+const LOCAL_READ_AHEAD: usize = 4 << 20;
+
+/// The offsets of a fragment's deleted rows.
+pub(crate) struct DeletedRows(Arc<DeletionVector>);
+
+impl DeletedRows {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn contains(&self, offset: u32) -> bool {
+        self.0.contains(offset)
+    }
+
+    pub(crate) fn to_bitmap(&self) -> RoaringBitmap {
+        RoaringBitmap::from(self.0.as_ref())
+    }
+}
+
+/// What to read of one fragment.
+pub(crate) struct FragmentRead {
+    pub(crate) fragment: u32,
+    /// Offsets, in ascending order.
+    pub(crate) ranges: Vec<Range<u64>>,
+    /// Distinct columns, in ascending order.
+    pub(crate) columns: Vec<usize>,
+    /// Adds a last column with each row's stable id.
+    pub(crate) row_ids: bool,
+    pub(crate) batch_rows: usize,
+    /// The most bytes to read ahead.
+    pub(crate) buffer_bytes: usize,
+}
+
+/// A deleted row may have NULL in a field that has since been made NOT NULL.
+pub(super) fn allow_nulls(field: &mut lance::datatypes::Field) {
+    field.nullable = true;
+    // Arrow itself demands that a map's entries and keys are not nullable.
+    let is_map = matches!(field.data_type(), DataType::Map(..));
+    for child in &mut field.children {
+        if is_map {
+            child.children.iter_mut().skip(1).for_each(allow_nulls);
+        } else {
+            allow_nulls(child);
+        }
+    }
+}
+
+impl Snapshot {
+    fn open_fragment(&self, id: u32) -> Result<FileFragment> {
+        let found = self.dataset.get_fragment(id as usize);
+        found.ok_or_else(|| error!(Internal, "the table has no fragment {id}"))
+    }
+
+    /// The rows of a fragment, deleted or not.
+    pub(crate) fn rows_in(&self, fragment: u32) -> Result<u64> {
+        Ok(FragmentInfo(self.open_fragment(fragment)?.metadata()).rows())
+    }
+
+    pub(crate) async fn deleted_rows(&self, fragment: u32) -> Result<DeletedRows> {
+        let fragment = self.open_fragment(fragment)?;
+        let read = catching(async { Ok(fragment.get_deletion_vector().await?) }).await;
+        let files = || deletion_file(fragment.metadata());
+        let deleted = read.map_err(|failure| unreadable(&self.dataset, &files(), failure))?;
+        Ok(DeletedRows(deleted.unwrap_or_default()))
+    }
+
+    /// Those of `rows` that are not deleted.
+    pub(crate) async fn live_rows(&self, rows: AddressSet) -> Result<AddressSet> {
+        let mut live = Vec::new();
+        for (fragment, offsets) in rows.into_fragments() {
+            live.push((
+                fragment,
+                offsets - self.deleted_rows(fragment).await?.to_bitmap(),
+            ));
+        }
+        Ok(live.into_iter().collect())
+    }
+
+    /// Streams rows in their stored types, with every field nullable. A failure names the files.
+    pub(crate) async fn read(&self, read: FragmentRead) -> Result<BatchStream> {
+        let store = self.dataset.object_store(None).await?;
+        let read_ahead = match store.is_local() {
+            true => read.buffer_bytes.min(LOCAL_READ_AHEAD),
+            false => read.buffer_bytes,
+        };
+        let scheduler = ScanScheduler::new(store, SchedulerConfig::new(read_ahead as u64));
+        let config = FragReadConfig::default()
+            .with_ignore_deletions(true)
+            .with_row_id(read.row_ids)
+            .with_scan_scheduler(scheduler);
+        let mut projection = self.project(&read.columns);
+        projection.fields.iter_mut().for_each(allow_nulls);
+        let names = projection.fields.iter().map(|field| field.name.clone());
+        let names: Vec<_> = names
+            .chain(read.row_ids.then(|| ROW_ID.to_string()))
+            .collect();
+        let fragment = self.open_fragment(read.fragment)?;
+        let opened = catching(async {
+            let reader = fragment.open(&projection, config).await?;
+            let batches = reader
+                .read_ranges(read.ranges.into(), read.batch_rows as u32)
+                .await?;
+            Ok((reader, batches.buffered(1)))
+        });
+        let opened = opened.await;
+        let (reader, batches) = opened.map_err(|e| name_files(&fragment, &projection, e))?;
+        let batches = AssertUnwindSafe(batches).catch_unwind().map(move |batch| {
+            // The reader owns the scheduler that serves the stream.
+            let _ = &reader;
+            let failure = match batch {
+                Ok(Ok(batch)) => {
+                    let positions = names.iter().map(|name| batch.schema_ref().index_of(name));
+                    return Ok(batch.project(&positions.collect::<Result<Vec<_>, _>>()?)?);
+                }
+                Ok(Err(cause)) => Error::from(cause),
+                Err(panic) => Error::panicked(panic.as_ref()),
+            };
+            Err(name_files(&fragment, &projection, failure))
+        });
+        Ok(batches.boxed())
+    }
+}
+
+/// Adds the names of the files that hold the `projection` to a failure to read it.
+fn name_files(
+    fragment: &FileFragment,
+    projection: &lance::datatypes::Schema,
+    failure: Error,
+) -> Error {
+    let (ids, files) = (projection.field_ids(), &fragment.metadata().files);
+    let holds_one =
+        |file: &&DataFile| ids.is_empty() || file.fields.iter().any(|id| ids.contains(id));
+    let names: Vec<_> = files.iter().filter(holds_one).map(data_file).collect();
+    unreadable(fragment.dataset(), &names, failure)
+}

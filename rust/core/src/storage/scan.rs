@@ -1,0 +1,83 @@
+//! Reads live rows through Lance's scanner, with JSON as text and blobs as bytes.
+
+use arrow::datatypes::{Field, Fields};
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::logical_expr::Expr;
+use lance::dataset::scanner::Scanner;
+use lance_core::datatypes::BlobHandling;
+
+use super::damage::scan_naming_damage;
+use super::indices::has_deferred_remaps;
+use super::snapshot::Snapshot;
+use crate::base::{Memory, Result};
+
+impl Snapshot {
+    /// Scans the table, through its indices where they can serve the filter.
+    pub(crate) async fn scan(
+        &self,
+        columns: Option<&[usize]>,
+        filter: Option<Expr>,
+    ) -> Result<SendableRecordBatchStream> {
+        let mut scanner = self.scanner(columns)?;
+        scanner.io_buffer_size(64 << 20);
+        if let Some(filter) = filter {
+            let indexed = !has_deferred_remaps(&self.dataset).await?;
+            scanner.filter_expr(filter).use_scalar_index(indexed);
+        }
+        scan_naming_damage(self.clone(), &scanner).await
+    }
+
+    /// Scans the `fragments` at these positions in [`Self::fragments`], within one lane's memory.
+    pub(crate) async fn scan_fragments(
+        &self,
+        fragments: &[usize],
+        columns: &[usize],
+        filter: Option<Expr>,
+        memory: Memory,
+    ) -> Result<SendableRecordBatchStream> {
+        let all = self.dataset.fragments();
+        let mut scanner = self.scanner(Some(columns))?;
+        scanner
+            .io_buffer_size(memory.file() as u64)
+            .batch_size_bytes(memory.batch() as u64)
+            .batch_readahead(2)
+            .fragment_readahead(1)
+            .use_scalar_index(false)
+            .with_fragments(
+                fragments
+                    .iter()
+                    .map(|&position| all[position].clone())
+                    .collect(),
+            );
+        if let Some(filter) = filter {
+            scanner.filter_expr(filter);
+        }
+        scan_naming_damage(self.clone(), &scanner).await
+    }
+
+    /// What a scan's filter may read: the table's columns, and those that Lance keeps about each row.
+    pub(crate) fn filterable_columns(&self) -> Fields {
+        let kept = [
+            &*lance_core::ROW_ID_FIELD,
+            &*lance_core::ROW_ADDR_FIELD,
+            &*lance_core::ROW_CREATED_AT_VERSION_FIELD,
+            &*lance_core::ROW_LAST_UPDATED_AT_VERSION_FIELD,
+        ];
+        let own = self.dataset.schema().fields.iter().map(Field::from);
+        own.chain(kept.map(Field::clone)).collect()
+    }
+
+    /// Projects on top-level columns, whatever characters their names hold.
+    fn scanner(&self, columns: Option<&[usize]>) -> Result<Scanner> {
+        let (mut scanner, fields) = (self.dataset.scan(), &self.dataset.schema().fields);
+        scanner.blob_handling(BlobHandling::AllBinary);
+        if let Some(columns) = columns.filter(|own| !own.iter().copied().eq(0..fields.len())) {
+            let names = columns.iter().map(|&column| &fields[column].name);
+            let quoted: Vec<_> = names
+                .map(|name| (name, format!("`{}`", name.replace('`', "``"))))
+                .collect();
+            scanner.project_with_transform(&quoted)?;
+        }
+        Ok(scanner)
+    }
+}

@@ -1,0 +1,139 @@
+//! Updates of only some columns. They are sorted by address and held until their number is known,
+//! which decides how they are stored.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::columns::ColumnRewrite;
+use super::mode::rewrites_columns;
+use super::rows::RowWriter;
+use crate::base::{
+    AddressSet, BatchStream, Lane, Resources, Result, RowAddress, Sorted, sort, unnamed,
+};
+use crate::decide::UpdateBatch;
+use crate::plan::Plan;
+use crate::reader::TargetReader;
+use crate::storage::RewrittenColumns;
+
+pub(super) struct PartialUpdates {
+    plan: Arc<Plan>,
+    reader: Arc<TargetReader>,
+    sorted: Arc<Sorted<UpdateBatch>>,
+    /// It was known beforehand that the columns get rewritten, so only the modified ones are held.
+    only_modified: bool,
+}
+
+/// Leaves out the values of keys that are set to themselves.
+fn modified_values(plan: &Plan, updates: Lane<UpdateBatch>) -> Lane<UpdateBatch> {
+    let (updated, modified) = (plan.updated(), plan.modified().into_iter());
+    let positions: Vec<_> = modified
+        .map(|column| updated.partition_point(|other| *other < column))
+        .collect();
+    updates.map(move |batch| batch?.project(&positions)).boxed()
+}
+
+impl PartialUpdates {
+    pub(super) async fn collect(
+        plan: &Arc<Plan>,
+        reader: &Arc<TargetReader>,
+        groups: Vec<Vec<Lane<UpdateBatch>>>,
+        matched: &AddressSet,
+        resources: &Resources,
+    ) -> Result<Self> {
+        let only_modified =
+            plan.updates_just_the_matches() && rewrites_columns(plan, reader, matched).await?;
+        let tasks = resources.tasks.clone();
+        let mut updates = stream::iter(groups)
+            .flat_map(move |lanes| tasks.interleave(lanes))
+            .boxed();
+        if only_modified {
+            updates = modified_values(plan, updates);
+        }
+        let sorted = sort(updates, resources.memory.keys(), resources.clone()).await?;
+        Ok(Self {
+            plan: Arc::clone(plan),
+            reader: Arc::clone(reader),
+            sorted,
+            only_modified,
+        })
+    }
+
+    /// Whether the `updated` rows get their columns rewritten, rather than being moved.
+    pub(super) async fn stay_in_place(&self, updated: &AddressSet) -> Result<bool> {
+        Ok(self.only_modified || rewrites_columns(&self.plan, &self.reader, updated).await?)
+    }
+
+    pub(super) async fn rewrite_columns(
+        &self,
+        updated: AddressSet,
+        writer: &RowWriter,
+    ) -> Result<BTreeMap<u32, RewrittenColumns>> {
+        let Resources { memory, tasks, .. } = &writer.files.resources;
+        let rewrites = updated.into_fragments().map(|(fragment, offsets)| {
+            let mut updates = self
+                .sorted
+                .stream(RowAddress::range_of(fragment), memory.backlog());
+            if !self.only_modified {
+                updates = modified_values(&self.plan, updates);
+            }
+            let rewrite = ColumnRewrite {
+                fragment,
+                offsets,
+                columns: self.plan.modified(),
+                updates,
+            };
+            let written =
+                tasks.spawn_to_end(rewrite.write(Arc::clone(&self.reader), writer.files.clone()));
+            async move {
+                let columns = written.await?;
+                writer.rows_written.add(columns.updated.len() as usize);
+                Ok((fragment, columns))
+            }
+        });
+        stream::iter(rewrites)
+            .buffer_unordered(memory.lanes)
+            .boxed()
+            .try_collect()
+            .await
+    }
+
+    /// The updated rows, of which there are `count`, with all their columns.
+    pub(super) fn moved_rows(&self, count: u64) -> Vec<BatchStream> {
+        let lanes = self.reader.lanes_by_address(
+            &self.sorted,
+            count,
+            &self.plan.kept_by_move(),
+            usize::MAX,
+        );
+        lanes
+            .into_iter()
+            .map(|lane| whole_rows(&self.plan, &self.reader, lane))
+            .collect()
+    }
+}
+
+/// Completes updated rows with the columns that they keep, and with their stable ids if any.
+pub(super) fn whole_rows(
+    plan: &Plan,
+    reader: &Arc<TargetReader>,
+    updates: Lane<UpdateBatch>,
+) -> BatchStream {
+    let shared = Arc::new((Arc::clone(reader), plan.updated(), plan.kept_by_move()));
+    let rows = updates.and_then(move |updates| {
+        let shared = Arc::clone(&shared);
+        async move {
+            let (reader, updated, kept) = &*shared;
+            let old = reader.fetch(&updates.addresses(), kept).await?;
+            let columns = updated
+                .iter()
+                .zip(updates.values())
+                .chain(kept.iter().zip(old.columns()));
+            let in_order: BTreeMap<&usize, &ArrayRef> = columns.collect();
+            unnamed(in_order.into_values().cloned().collect(), old.num_rows())
+        }
+    });
+    rows.boxed()
+}
