@@ -3,7 +3,8 @@
 /// Adds the setters of `WriteOptions` to a builder with a `call` field.
 macro_rules! write_option_setters {
     () => {
-        /// How often to try again after another writer wins the commit. The default is 10.
+        /// How often to try again after another writer wins the commit. The default is 10, not
+        /// counting the tries that keep the written files.
         pub fn conflict_retries(mut self, retries: u32) -> Self {
             self.call.options.conflict_retries = Some(retries.into());
             self

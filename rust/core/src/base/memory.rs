@@ -63,6 +63,11 @@ impl Memory {
         self.limit / 4 / self.stream_writers()
     }
 
+    /// All the files that a stage keeps open on an object store, beyond one for each lane.
+    pub(crate) fn in_flight(self) -> usize {
+        self.limit / 8
+    }
+
     /// The buffers of one file reader or writer.
     pub(crate) fn file(self) -> usize {
         self.limit / 16 / self.lanes

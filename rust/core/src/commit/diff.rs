@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use futures::{StreamExt, TryStreamExt, stream, try_join};
 use roaring::RoaringBitmap;
 
 use crate::base::{AddressSet, Result};
-use crate::storage::Snapshot;
+use crate::storage::{FragmentInfo, Snapshot};
 
 /// A row that was updated or compacted has both vanished and appeared. Rows of fragments that were
 /// added or removed are listed whether they are deleted or not.
@@ -23,23 +24,21 @@ impl VersionDiff {
             .fragments()
             .map(|fragment| (fragment.id(), fragment))
             .collect();
-        let mut vanished = Vec::new();
-        for old in earlier.fragments().collect::<Vec<_>>() {
-            let id = old.id();
-            let deleted = match new.get(&id).filter(|new| new.has_same_data(old)) {
-                Some(new) if new.has_same_deletions(old) => Some(RoaringBitmap::new()),
-                Some(_) => {
-                    let before = earlier.deleted_rows(id).await?.to_bitmap();
-                    let after = later.deleted_rows(id).await?.to_bitmap();
-                    // A restore can bring deleted rows back.
-                    before.is_subset(&after).then(|| after - before)
-                }
-                None => None,
-            };
-            if deleted.is_some() {
-                new.remove(&id);
+        // Only fragments that need a read take a place among those in flight.
+        let (mut vanished, mut reads) = (Vec::new(), Vec::new());
+        for old in earlier.fragments() {
+            match new.get(&old.id()).filter(|new| new.has_same_data(old)) {
+                Some(same) if same.has_same_deletions(old) => _ = new.remove(&old.id()),
+                Some(_) => reads.push(deleted_since(earlier, later, old)),
+                None => vanished.push((old.id(), old.offsets())),
             }
-            vanished.push((id, deleted.unwrap_or_else(|| old.offsets())));
+        }
+        let mut reads = stream::iter(reads).buffer_unordered(later.requests_at_once());
+        while let Some((old, deleted)) = reads.try_next().await? {
+            if deleted.is_some() {
+                new.remove(&old.id());
+            }
+            vanished.push((old.id(), deleted.unwrap_or_else(|| old.offsets())));
         }
         Ok(Self {
             appeared: new
@@ -49,4 +48,17 @@ impl VersionDiff {
             vanished: vanished.into_iter().collect(),
         })
     }
+}
+
+/// The rows that a fragment of both versions has lost. `None` if it has also regained some, as it
+/// can in a restore.
+async fn deleted_since<'a>(
+    earlier: &Snapshot,
+    later: &Snapshot,
+    fragment: FragmentInfo<'a>,
+) -> Result<(FragmentInfo<'a>, Option<RoaringBitmap>)> {
+    let id = fragment.id();
+    let (before, after) = try_join!(earlier.deleted_rows(id), later.deleted_rows(id))?;
+    let (before, after) = (before.to_bitmap(), after.to_bitmap());
+    Ok((fragment, before.is_subset(&after).then(|| after - before)))
 }

@@ -130,7 +130,14 @@ impl Matcher<'_> {
             true => Some(Prefilter::new(plan, keys, target_rows, memory).await?),
             false => None,
         };
-        let scan = KeyScan::new(plan, reader, scans, filter, memory, self.rows_scanned);
+        let scan = KeyScan::new(
+            plan,
+            reader,
+            scans,
+            filter,
+            (memory, partitions),
+            self.rows_scanned,
+        );
         if keys.sorted.is_spilled() {
             let lanes = resources
                 .tasks

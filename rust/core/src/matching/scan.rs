@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow::array::{ArrayRef, BooleanArray, UInt32Array};
 use arrow::compute::take_arrays;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream, try_join};
 
 use super::keys::KeyBatch;
 use super::prune::{FragmentScan, Prefilter, Summarizer};
@@ -13,8 +13,8 @@ use crate::base::{AddressSet, Counter, Ids, Lane, Memory, Result, RowAddress, la
 use crate::plan::{Plan, target_columns};
 use crate::reader::TargetReader;
 
-/// Scans that one lane reads at once when it would otherwise mostly wait: on an object store, or
-/// for few rows. Large local scans go one by one, which takes less memory.
+/// Scans that one lane reads at once when it would otherwise mostly wait: for few rows, and at the
+/// least on an object store. Large local scans go one by one, which takes less memory.
 const SCANS_AT_ONCE: usize = 4;
 const FEW_ROWS: u64 = 16 * 1024;
 
@@ -31,7 +31,7 @@ pub(crate) fn scan_keys(
         &reader,
         FragmentScan::of_rows(rows),
         None,
-        memory,
+        (memory, 1),
         rows_scanned,
     )
     .lane()
@@ -67,22 +67,27 @@ impl ScanPosition {
 }
 
 impl KeyScan {
+    /// A scan that is to be read through this many `lanes`.
     pub(super) fn new(
         plan: &Arc<Plan>,
         reader: &Arc<TargetReader>,
         scans: Vec<FragmentScan>,
         filter: Option<Prefilter>,
-        memory: Memory,
+        (memory, lanes): (Memory, usize),
         rows_scanned: &Counter,
     ) -> Arc<Self> {
-        let mostly_waits =
-            reader.snapshot.is_remote() || scans.iter().all(|scan| scan.rows() < FEW_ROWS);
+        let (table, width) = (&reader.snapshot, reader.width(&plan.keys));
+        let mostly_waits = table.is_remote() || scans.iter().all(|scan| scan.rows() < FEW_ROWS);
+        let usual = lanes * if mostly_waits { SCANS_AT_ONCE } else { 1 };
+        // A scan holds its rows as they are stored, and decoded.
+        let sizes = scans.iter().map(|scan| 2 * scan.rows() as usize * width);
+        let at_once = table.files_at_once(sizes, memory.in_flight(), usual);
         Arc::new(Self {
             plan: Arc::clone(plan),
             reader: Arc::clone(reader),
             filter,
             queue: Mutex::new(scans.into_iter()),
-            at_once: if mostly_waits { SCANS_AT_ONCE } else { 1 },
+            at_once: at_once.div_ceil(lanes),
             memory,
             rows_scanned: rows_scanned.clone(),
         })
@@ -101,9 +106,14 @@ impl KeyScan {
     async fn open(self: Arc<Self>, scan: FragmentScan) -> Result<Lane<KeyBatch<RowAddress>>> {
         let (reader, columns) = (&self.reader, &self.plan.keys);
         let batch_rows = reader.batch_rows(columns).max(self.memory.batch() >> 8);
-        let batches = reader
-            .scan(scan.fragment, scan.ranges.clone(), columns, batch_rows)
-            .await?;
+        let (table, fragment) = (&reader.snapshot, scan.fragment);
+        let batches = reader.scan(fragment, scan.ranges.clone(), columns, batch_rows);
+        // A narrowed scan nearly always finds a row, so its deletion file is fetched meanwhile.
+        let batches = if table.is_remote() && scan.rows() < table.rows_in(fragment)? {
+            try_join!(batches, table.deleted_rows(fragment))?.0
+        } else {
+            batches.await?
+        };
         let before = scan.ranges.iter().scan(0, |rows, range| {
             Some(std::mem::replace(rows, *rows + range.end - range.start))
         });

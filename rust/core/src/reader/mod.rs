@@ -17,8 +17,11 @@ use crate::base::{
 };
 use crate::storage::{FragmentRead, Snapshot};
 
-/// How many fragments one fetch reads at a time.
+/// How many fragments one fetch reads at a time, and at the least on an object store.
 const FRAGMENTS_AT_ONCE: usize = 8;
+
+/// About what is read of a column to get a few of its values.
+const BYTES_PER_COLUMN: usize = 64 << 10;
 
 /// Fewer table rows than this are not worth a lane of their own.
 const ROWS_PER_LANE: u64 = 4096;
@@ -131,10 +134,12 @@ impl TargetReader {
                 batches.try_collect::<Vec<_>>().await
             });
         let reads: Vec<_> = reads.collect();
-        let batches = stream::iter(reads)
-            .buffered(FRAGMENTS_AT_ONCE)
-            .try_concat()
-            .await?;
+        let sizes = reads.iter().map(|_| BYTES_PER_COLUMN * columns.len());
+        let budget = self.memory.in_flight() / self.memory.lanes;
+        let at_once = self
+            .snapshot
+            .files_at_once(sizes, budget, FRAGMENTS_AT_ONCE);
+        let batches = stream::iter(reads).buffered(at_once).try_concat().await?;
         let rows = concat(&batches)?.filter(|rows| rows.num_rows() == distinct.len());
         let rows =
             rows.ok_or_else(|| error!(Storage, "a data file has fewer rows than its fragment"))?;

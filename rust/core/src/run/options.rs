@@ -33,6 +33,8 @@ pub struct WriteOptions {
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub(crate) conflict_retries: u64,
+    /// Whether a lost race uses up a retry even if the call keeps its files.
+    pub(crate) counts_rebases: bool,
     pub(crate) retry_timeout: Duration,
 
     pub(crate) memory: Memory,
@@ -92,6 +94,7 @@ impl WriteOptions {
         let file_rows = at_least("maxRowsPerFile", self.max_rows_per_file, 1, 1 << 20)?;
         Ok(Settings {
             conflict_retries: at_least("conflictRetries", self.conflict_retries, 0, 10)?,
+            counts_rebases: self.conflict_retries.is_some(),
             retry_timeout: Duration::from_millis(timeout),
             memory: Memory {
                 limit,

@@ -75,9 +75,13 @@ pub(super) async fn commit_with_retries(
         retries.check_timeout(retries.first_loss)?;
         execution.files.remove_all().await;
         if base.is_remote() {
-            // Writers in other processes know nothing of the lock on an object store.
-            retries.lock = None;
-            retries.back_off(started.elapsed()).await?;
+            // On an object store the lock keeps out only this process's writers. A call that has
+            // queued behind them keeps its turn for one run, or most of the queue would lose again.
+            let lock = retries.lock.as_mut();
+            if !lock.is_some_and(|lock| std::mem::take(&mut lock.waited)) {
+                retries.lock = None;
+                retries.back_off(started.elapsed()).await?;
+            }
         } else if execution.progress.races_lost.get() < LOSSES_BEFORE_KEEPING_LOCK
             && work < LONG_ATTEMPT
         {
@@ -125,6 +129,8 @@ struct Retries<'a> {
     execution: &'a Execution,
     first_loss: Option<Instant>,
     free_losses: u64,
+    /// The losses after which the call has kept its files.
+    rebases: u64,
     lock: Option<CommitLock>,
 }
 
@@ -134,6 +140,7 @@ impl<'a> Retries<'a> {
             execution,
             first_loss: None,
             free_losses: u64::from(!preparer.reads_table()),
+            rebases: 0,
             lock: None,
         }
     }
@@ -186,7 +193,11 @@ impl<'a> Retries<'a> {
                 }
             }
             // A second loss with the lock held means that some writers do not use the lock.
-            if rebasing_since.is_some() {
+            // On an object store none of other processes does, and a pause that grew would let
+            // every newer call go first.
+            if rebasing_since.is_some() && base.is_remote() {
+                self.pause(started.elapsed()).await?;
+            } else if rebasing_since.is_some() {
                 self.back_off(started.elapsed()).await?;
             }
             let later = execution.unless_stopped(table.latest_writable()).await?;
@@ -210,6 +221,7 @@ impl<'a> Retries<'a> {
             let Some(rebased) = rebased else {
                 return Ok(AfterCommit::RunAgain);
             };
+            self.rebases += 1;
             (change, base) = (rebased, later);
         }
         Ok(self.done(&change, base.version()))
@@ -264,8 +276,11 @@ impl<'a> Retries<'a> {
         let Execution {
             settings, progress, ..
         } = self.execution;
-        let losses = progress.races_lost.add(1).saturating_sub(self.free_losses);
-        if losses > settings.conflict_retries {
+        let free = match settings.counts_rebases {
+            true => self.free_losses,
+            false => self.free_losses.max(self.rebases),
+        };
+        if progress.races_lost.add(1).saturating_sub(free) > settings.conflict_retries {
             bail!(
                 CommitConflict,
                 "another writer committed first, and conflictRetries ({}) is used up; run again, or raise it",
@@ -295,12 +310,15 @@ impl<'a> Retries<'a> {
     /// Waits for a random time. Its bound starts at the time that was just `lost`, which is about
     /// how long the other writers need for a commit, and doubles with each loss.
     async fn back_off(&self, lost: Duration) -> Result<()> {
-        let Execution {
-            settings, progress, ..
-        } = self.execution;
-        let doubled = lost.max(Duration::from_millis(2)) * (1 << progress.races_lost.get().min(8));
-        let longest = doubled
-            .min(settings.retry_timeout / 6)
+        let losses = self.execution.progress.races_lost.get();
+        self.pause(lost.max(Duration::from_millis(2)) * (1 << losses.min(8)))
+            .await
+    }
+
+    /// Waits for a random time up to `bound`, and for no great part of the timeout.
+    async fn pause(&self, bound: Duration) -> Result<()> {
+        let longest = bound
+            .min(self.execution.settings.retry_timeout / 6)
             .min(Duration::from_secs(10));
         let pause = tokio::time::sleep(longest.mul_f64(rand::random()));
         self.execution.unless_stopped(pause.map(Ok)).await

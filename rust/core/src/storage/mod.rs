@@ -13,7 +13,9 @@ mod evolution;
 mod features;
 #[cfg(test)]
 mod hooks;
+mod in_flight;
 mod indices;
+mod joined_reads;
 mod location;
 mod manifest;
 mod read;

@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use lance::dataset::fragment::{FileFragment, FragReadConfig};
 use lance_core::ROW_ID;
 use lance_core::utils::deletion::DeletionVector;
@@ -14,6 +14,7 @@ use lance_table::format::DataFile;
 use roaring::RoaringBitmap;
 
 use super::damage::{data_file, deletion_file, unreadable};
+use super::joined_reads::scheduler_for_all_rows;
 use super::snapshot::{FragmentInfo, Snapshot};
 use crate::base::{AddressSet, BatchStream, Error, Result, catching, error};
 
@@ -86,13 +87,14 @@ impl Snapshot {
 
     /// Those of `rows` that are not deleted.
     pub(crate) async fn live_rows(&self, rows: AddressSet) -> Result<AddressSet> {
-        let mut live = Vec::new();
-        for (fragment, offsets) in rows.into_fragments() {
-            live.push((
-                fragment,
-                offsets - self.deleted_rows(fragment).await?.to_bitmap(),
-            ));
-        }
+        let reads = rows.into_fragments().map(|(fragment, offsets)| async move {
+            let deleted = self.deleted_rows(fragment).await?.to_bitmap();
+            Ok::<_, Error>((fragment, offsets - deleted))
+        });
+        let live: Vec<_> = stream::iter(reads.collect::<Vec<_>>())
+            .buffered(self.requests_at_once())
+            .try_collect()
+            .await?;
         Ok(live.into_iter().collect())
     }
 
@@ -103,11 +105,7 @@ impl Snapshot {
             true => read.buffer_bytes.min(LOCAL_READ_AHEAD),
             false => read.buffer_bytes,
         };
-        let scheduler = ScanScheduler::new(store, SchedulerConfig::new(read_ahead as u64));
-        let config = FragReadConfig::default()
-            .with_ignore_deletions(true)
-            .with_row_id(read.row_ids)
-            .with_scan_scheduler(scheduler);
+        let config = SchedulerConfig::new(read_ahead as u64);
         let mut projection = self.project(&read.columns);
         projection.fields.iter_mut().for_each(allow_nulls);
         let names = projection.fields.iter().map(|field| field.name.clone());
@@ -115,7 +113,18 @@ impl Snapshot {
             .chain(read.row_ids.then(|| ROW_ID.to_string()))
             .collect();
         let fragment = self.open_fragment(read.fragment)?;
+        let rows: u64 = read.ranges.iter().map(|rows| rows.end - rows.start).sum();
+        let joins_reads = self.is_remote() && rows == FragmentInfo(fragment.metadata()).rows();
         let opened = catching(async {
+            let scheduler = if joins_reads {
+                scheduler_for_all_rows(&store, &fragment, &projection.field_ids(), config).await?
+            } else {
+                ScanScheduler::new(store, config)
+            };
+            let config = FragReadConfig::default()
+                .with_ignore_deletions(true)
+                .with_row_id(read.row_ids)
+                .with_scan_scheduler(scheduler);
             let reader = fragment.open(&projection, config).await?;
             let batches = reader
                 .read_ranges(read.ranges.into(), read.batch_rows as u32)

@@ -16,11 +16,14 @@ use crate::base::{Result, lock};
 
 /// The files to remove if a call commits nothing. Clones share the list.
 #[derive(Clone, Default)]
-pub(crate) struct UncommittedFiles(Arc<Mutex<Vec<Removable>>>);
+pub(crate) struct UncommittedFiles(Arc<Mutex<Unused>>);
 
-enum Removable {
-    File(Arc<ObjectStore>, Path),
-    Folder(Arc<ObjectStore>, Path),
+#[derive(Default)]
+struct Unused {
+    /// The table's store, once it has one of the files.
+    store: Option<Arc<ObjectStore>>,
+    files: Vec<Path>,
+    folders: Vec<Path>,
 }
 
 /// Where large blobs lie, if the data file has any: in a folder of the same name.
@@ -30,7 +33,9 @@ pub(super) fn blob_folder(data_file: &Path) -> Option<Path> {
 
 impl UncommittedFiles {
     pub(super) fn add(&self, store: &Arc<ObjectStore>, path: Path) {
-        lock(&self.0).push(Removable::File(Arc::clone(store), path));
+        let mut unused = lock(&self.0);
+        unused.store.get_or_insert_with(|| Arc::clone(store));
+        unused.files.push(path);
     }
 
     /// Takes over the files of an edit that another process wrote.
@@ -59,8 +64,7 @@ impl UncommittedFiles {
             .any(|field| field.is_blob_v2())
         {
             let folders = paths.iter().filter_map(blob_folder);
-            lock(&self.0)
-                .extend(folders.map(|folder| Removable::Folder(Arc::clone(&store), folder)));
+            lock(&self.0).folders.extend(folders);
         }
         if sync && store.is_local() {
             sync_paths(paths.iter().map(local_path).collect()).await?;
@@ -70,22 +74,36 @@ impl UncommittedFiles {
 
     /// The files now belong to the table, or may.
     pub(crate) fn keep_all(&self) {
-        lock(&self.0).clear();
+        *lock(&self.0) = Unused::default();
     }
 
     /// A file that cannot be removed harms nothing, and Lance's cleanup takes it later.
     pub(crate) async fn remove_all(&self) {
-        let files = std::mem::take(&mut *lock(&self.0));
-        let removals = stream::iter(files).for_each_concurrent(16, |entry| async move {
-            let (removed, path) = match entry {
-                Removable::File(store, path) => (store.delete(&path).await, path),
-                Removable::Folder(store, path) => (store.remove_dir_all(path.clone()).await, path),
-            };
-            if removed.is_err() {
-                log::debug!("cannot remove the unused file {path}");
+        let Unused {
+            store: Some(store),
+            files,
+            folders,
+        } = std::mem::take(&mut *lock(&self.0))
+        else {
+            return;
+        };
+        // S3 removes a thousand files in one request.
+        let files = store
+            .inner
+            .delete_stream(stream::iter(files).map(Ok).boxed());
+        for failure in files
+            .collect::<Vec<_>>()
+            .await
+            .into_iter()
+            .filter_map(|file| file.err())
+        {
+            log::debug!("cannot remove an unused file: {failure}");
+        }
+        for folder in folders {
+            if store.remove_dir_all(folder.clone()).await.is_err() {
+                log::debug!("cannot remove the unused folder {folder}");
             }
-        });
-        removals.await;
+        }
     }
 }
 

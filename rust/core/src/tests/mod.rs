@@ -4,6 +4,7 @@
 mod faults;
 mod fixture;
 mod races;
+mod remote;
 mod rival;
 mod structure;
 mod writers;

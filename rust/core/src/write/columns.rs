@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, MutableArrayData, RecordBatch, make_array};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream, try_join};
 use roaring::RoaringBitmap;
 
 use super::deleted_rows::with_writable_deleted_rows;
@@ -48,16 +48,16 @@ impl ColumnRewrite {
                 start: 0,
                 end: rows,
             }];
-            let old = reader
-                .scan(fragment, whole, &columns, reader.batch_rows(&columns))
-                .await?;
+            let (old, deleted) = try_join!(
+                reader.scan(fragment, whole, &columns, reader.batch_rows(&columns)),
+                table.deleted_rows(fragment)
+            )?;
             let mut updates = updates.try_filter(|batch| ready(batch.addresses().len() > 0));
             let first = updates.try_next().await?;
             let first = first.ok_or_else(|| error!(Internal, "a rewrite without updates"))?;
             let filler = gather(&[values(&first)?], &[(0, 0)])?;
             let updates = Cursor::new(stream_of(vec![first]).chain(updates).boxed());
             let old = capped(old, writer.resources.memory.batch(), BATCH_ROWS);
-            let deleted = table.deleted_rows(fragment).await?;
             with_writable_deleted_rows(
                 with_updates(old, updates, fragment),
                 table,

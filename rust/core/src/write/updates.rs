@@ -72,6 +72,16 @@ impl PartialUpdates {
         writer: &RowWriter,
     ) -> Result<BTreeMap<u32, RewrittenColumns>> {
         let Resources { memory, tasks, .. } = &writer.files.resources;
+        let (table, width) = (
+            &self.reader.snapshot,
+            self.reader.width(&self.plan.modified()),
+        );
+        // A rewrite holds the old values as stored and decoded, the updates, and the new pages.
+        let sizes = table
+            .fragments()
+            .filter(|fragment| updated.in_fragment(fragment.id()).is_some())
+            .map(|fragment| 4 * fragment.rows() as usize * width);
+        let at_once = table.files_at_once(sizes, memory.in_flight(), memory.lanes);
         let rewrites = updated.into_fragments().map(|(fragment, offsets)| {
             let mut updates = self
                 .sorted
@@ -94,7 +104,7 @@ impl PartialUpdates {
             }
         });
         stream::iter(rewrites)
-            .buffer_unordered(memory.lanes)
+            .buffer_unordered(at_once)
             .boxed()
             .try_collect()
             .await

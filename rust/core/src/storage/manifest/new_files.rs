@@ -10,6 +10,7 @@ use lance_table::io::deletion::deletion_file_path;
 use object_store::path::Path;
 
 use crate::base::{Result, off_worker};
+use crate::storage::in_flight::REMOTE_REQUESTS;
 use crate::storage::uncommitted::{blob_folder, local_path, sync_paths};
 
 /// The data and deletion files in the table's own folder that `manifest` names and `base` does not.
@@ -62,7 +63,10 @@ pub(super) async fn missing(store: &ObjectStore, files: Vec<Path>) -> Result<Opt
         return off_worker(move || Ok(files.into_iter().find(is_gone))).await;
     }
     let checks: Vec<_> = files.iter().map(|file| store.exists(file)).collect();
-    let exist: Vec<_> = stream::iter(checks).buffered(64).try_collect().await?;
+    let exist: Vec<_> = stream::iter(checks)
+        .buffered(REMOTE_REQUESTS)
+        .try_collect()
+        .await?;
     let position = exist.iter().position(|exists| !exists);
     Ok(position.map(|position| files[position].clone()))
 }

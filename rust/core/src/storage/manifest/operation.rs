@@ -43,7 +43,7 @@ pub(super) async fn changed_fragments(
     });
     // Every write runs to its end, so that a failure leaves no file unrecorded.
     let changes: Vec<_> = stream::iter(changes.collect::<Vec<_>>())
-        .buffered(16)
+        .buffered(base.requests_at_once())
         .collect()
         .await;
     let (mut updated, mut removed) = (Vec::new(), Vec::new());

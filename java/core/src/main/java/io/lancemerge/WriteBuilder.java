@@ -24,7 +24,10 @@ public abstract class WriteBuilder<B extends WriteBuilder<B>> {
   /** For this library's modules. */
   protected WriteBuilder() {}
 
-  /** How often to try again after another writer has committed first. The default is 10. */
+  /**
+   * How often to try again after another writer has committed first. The default is 10, not
+   * counting the tries that keep the written files.
+   */
   public final B conflictRetries(int retries) {
     options.conflictRetries = retries;
     return self();
