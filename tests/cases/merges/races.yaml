@@ -47,6 +47,27 @@
   expect: [[1, 11]]
   counts: {updated: 1, deleted: 2, attempts: 2}
 
+- name: a sync leaves a row that arrived outside its scope
+  source: [[1, 11]]
+  merge: &syncSmall [upsert, whenNotMatchedBySourceDelete, scope: v < 50]
+  meanwhile: {source: [[7, 70]], insert: []}
+  expect: [[1, 11], [7, 70]]
+  counts: {updated: 1, deleted: 1, attempts: 2}
+
+- name: a sync takes a row that arrived inside its scope
+  source: [[1, 11]]
+  merge: *syncSmall
+  meanwhile: {source: [[7, 7], [8, 80]], insert: []}
+  expect: [[1, 11], [8, 80]]
+  counts: {updated: 1, deleted: 2, attempts: 2}
+
+- name: a sync leaves a row whose column was rewritten out of its scope
+  source: [[1, 11]]
+  merge: *syncSmall
+  meanwhile: {source: [[2, 99]], merge: [upsert, writeMode: REWRITE_COLUMNS]}
+  expect: [[1, 11], [2, 99]]
+  counts: {updated: 1, attempts: 2}
+
 - name: maxDeletedRows holds on the retry
   source: [[1, 11]]
   merge: [upsert, whenNotMatchedBySourceDelete, maxDeletedRows: 1]

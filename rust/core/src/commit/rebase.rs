@@ -1,7 +1,6 @@
 //! Carries a prepared change over to a later version, if a run on that version would write the same.
 
 use async_trait::async_trait;
-use futures::try_join;
 
 use super::change::{Basis, PreparedChange};
 use super::diff::VersionDiff;
@@ -11,12 +10,17 @@ use crate::matching::MatchedRows;
 use crate::reader::TargetReader;
 use crate::storage::{Edit, Snapshot};
 
-/// The one question that a rebase has to ask of the source.
+/// What a rebase has to ask of the call that made the change.
 #[async_trait]
 pub(crate) trait KeyLookup: Send + Sync {
     /// Matches the keys of the source, as it was read for the change, with the live ones among
     /// some `rows` of a `version`. `None` if the source is no longer the same.
     async fn find(&self, version: &Snapshot, rows: AddressSet) -> Result<Option<MatchedRows>>;
+
+    /// The live ones among some `rows` of a `version`, less any that lie outside the call's scope.
+    async fn in_scope(&self, version: &Snapshot, rows: AddressSet) -> Result<AddressSet> {
+        version.live_rows(rows).await
+    }
 }
 
 /// The change as it applies to `later`, with the same files, or `None` if the call has to run again.
@@ -136,22 +140,22 @@ impl Rebase<'_> {
         Ok(Some(renewed))
     }
 
-    /// For a merge that has an opinion on every row of the table.
+    /// For a merge that has an opinion on every row in its scope.
     async fn follow_all_rows(
         &self,
         change: PreparedChange,
         basis: Basis,
         diff: VersionDiff,
     ) -> Result<Option<PreparedChange>> {
-        let is_untouched = |rows: &AddressSet| rows.intersection(&diff.vanished).is_empty();
-        if diff.appeared.is_empty() {
-            let holds = is_untouched(&basis.matched.target) && is_untouched(&change.edit.deleted);
-            return Ok(holds.then(|| with_basis(change, basis)));
+        let mut lost = basis.matched.target.intersection(&diff.vanished);
+        lost.add(&change.edit.deleted.intersection(&diff.vanished));
+        let new = self.keys.in_scope(self.later, diff.appeared).await?;
+        if new.is_empty() {
+            return Ok(lost.is_empty().then(|| with_basis(change, basis)));
         }
-        let (old, new) = try_join!(
-            self.base.live_rows(diff.vanished),
-            self.later.live_rows(diff.appeared)
-        )?;
+        let mut old = self.keys.in_scope(self.base, diff.vanished).await?;
+        // They are there already, unless the scope is random.
+        old.add(&lost);
         self.follow_moves(change, basis, (&old, &new)).await
     }
 

@@ -195,14 +195,15 @@ fn unmatched_rows(
     });
     let lanes = lanes.into_iter().map(|fragments| {
         let clauses = clauses.clone();
-        let rows = stream::iter(fragments)
-            .then(move |(fragment, offsets)| live_in_scope(clauses.clone(), fragment, offsets));
+        let rows = stream::iter(fragments).then(move |(fragment, offsets)| {
+            unmatched_in_fragment(clauses.clone(), fragment, offsets)
+        });
         rows.try_flatten().boxed()
     });
     lanes.collect()
 }
 
-async fn live_in_scope(
+async fn unmatched_in_fragment(
     clauses: Clauses,
     fragment: u32,
     offsets: RoaringBitmap,

@@ -13,6 +13,7 @@ mod pairs;
 mod prune;
 mod read;
 mod scan;
+mod scope;
 mod source_rows;
 #[cfg(test)]
 mod tests;
@@ -33,7 +34,8 @@ pub(crate) use self::prune::SummaryCache;
 use self::prune::{FragmentScan, Prefilter};
 pub(crate) use self::read::{Overflow, read_source};
 use self::scan::KeyScan;
-pub(crate) use self::scan::{in_scope, scan_keys};
+pub(crate) use self::scan::scan_keys;
+pub(crate) use self::scope::{in_scope, live_in_scope};
 pub(crate) use self::source_rows::{HeldRows, SourceRows};
 use crate::base::{
     ALL_KEYS, AddressSet, Counter, Lane, Resources, Result, RowAddress, Sorted, even_runs, lazily,
@@ -71,12 +73,18 @@ pub(crate) async fn find_matches(
     let (pairs, mut unmatched) = match target {
         MatchTarget::Table(reader, summaries) => {
             let table = &reader.snapshot;
+            let mut scans = prune::scans(plan, keys, &summaries, resources.memory).await?;
             let all = if plan.by_source.is_empty() {
                 AddressSet::default()
-            } else {
+            } else if plan.scope.is_none() {
                 table.addresses()
+            } else {
+                // By-source clauses need the scope of every row, so keys are read only inside it.
+                let inside = live_in_scope(plan, &reader, table.addresses(), resources).await?;
+                let narrowed = scans.into_iter().filter_map(|scan| scan.around(&inside));
+                scans = narrowed.collect();
+                inside
             };
-            let scans = prune::scans(plan, keys, &summaries, resources.memory).await?;
             (
                 matcher
                     .join_scans(&reader, scans, table.physical_rows())

@@ -2,15 +2,16 @@
 
 use std::sync::{Arc, Mutex};
 
-use arrow::array::{ArrayRef, BooleanArray, UInt32Array};
+use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::take_arrays;
 use futures::{StreamExt, TryStreamExt, stream, try_join};
 
 use super::keys::KeyBatch;
 use super::prune::{FragmentScan, Prefilter, Summarizer};
+use super::scope::in_scope;
 use crate::align::canonical;
-use crate::base::{AddressSet, Counter, Ids, Lane, Memory, Result, RowAddress, lazily, lock};
-use crate::plan::{Plan, target_columns};
+use crate::base::{AddressSet, Counter, Lane, Memory, Result, RowAddress, lazily, lock};
+use crate::plan::Plan;
 use crate::reader::TargetReader;
 
 /// Scans that one lane reads at once when it would otherwise mostly wait: for few rows, and at the
@@ -79,8 +80,7 @@ impl KeyScan {
         let (table, width) = (&reader.snapshot, reader.width(&plan.keys));
         let mostly_waits = table.is_remote() || scans.iter().all(|scan| scan.rows() < FEW_ROWS);
         let usual = lanes * if mostly_waits { SCANS_AT_ONCE } else { 1 };
-        // A scan holds its rows as they are stored, and decoded.
-        let sizes = scans.iter().map(|scan| 2 * scan.rows() as usize * width);
+        let sizes = scans.iter().map(|scan| scan.bytes(width));
         let at_once = table.files_at_once(sizes, memory.in_flight(), usual);
         Arc::new(Self {
             plan: Arc::clone(plan),
@@ -186,19 +186,4 @@ impl KeyScan {
             },
         ))
     }
-}
-
-/// Which of these rows lie in the merge's scope, if it has one.
-pub(crate) async fn in_scope(
-    plan: &Plan,
-    reader: &Arc<TargetReader>,
-    addresses: &Ids<RowAddress>,
-) -> Result<Option<BooleanArray>> {
-    let Some(scope) = &plan.scope else {
-        return Ok(None);
-    };
-    let values = reader.fetch(addresses, &target_columns(scope)).await?;
-    scope
-        .holds(values.columns().to_vec(), addresses.len())
-        .map(Some)
 }

@@ -11,11 +11,11 @@ use super::explain::explain;
 use super::report::WriteResult;
 use super::retry::{Attempt, DryRun, Preparer, commit_with_retries, count_with_retries};
 use super::stages::MergeStages;
-use crate::base::{AddressSet, Result, RowCounts};
+use crate::base::{AddressSet, Memory, Result, RowCounts};
 use crate::commit::KeyLookup;
 use crate::expr::now;
 use crate::matching::{
-    MatchTarget, MatchedRows, PairOrder, SourceKeys, SummaryCache, find_matches,
+    MatchTarget, MatchedRows, PairOrder, SourceKeys, SummaryCache, find_matches, live_in_scope,
 };
 use crate::plan::{MergeSpec, Plan};
 use crate::reader::TargetReader;
@@ -164,8 +164,7 @@ impl KeyLookup for LocalKeys {
             progress,
             ..
         } = &*self.execution;
-        let table = version.with_schema(self.plan.snapshot.new_schema().as_ref());
-        let target = MatchTarget::Rows(TargetReader::new(table, resources.memory), rows);
+        let target = MatchTarget::Rows(reader_for(&self.plan, version, resources.memory), rows);
         let found = find_matches(
             &self.plan,
             &self.keys,
@@ -176,4 +175,16 @@ impl KeyLookup for LocalKeys {
         );
         Ok(Some(Arc::unwrap_or_clone(found.await?.matched)))
     }
+
+    async fn in_scope(&self, version: &Snapshot, rows: AddressSet) -> Result<AddressSet> {
+        let resources = &self.execution.resources;
+        let reader = reader_for(&self.plan, version, resources.memory);
+        live_in_scope(&self.plan, &reader, rows, resources).await
+    }
+}
+
+/// Reads another `version` with the columns of the plan's.
+pub(super) fn reader_for(plan: &Plan, version: &Snapshot, memory: Memory) -> Arc<TargetReader> {
+    let table = version.with_schema(plan.snapshot.new_schema().as_ref());
+    TargetReader::new(table, memory)
 }

@@ -81,6 +81,32 @@ async fn a_counter_keeps_its_files_while_its_rows_keep_their_values() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_sync_keeps_its_files_while_others_write_outside_its_scope() {
+    let syncing = |table: &Table| {
+        let merge = upsert(table).when_not_matched_by_source_delete(None);
+        merge.scope("v < 25")
+    };
+    for (rival, rows) in [
+        (Rival::Append(7, 70), vec![(2, 5), (3, 30), (7, 70), (9, 6)]),
+        (Rival::Append(9, 90), vec![(2, 5), (3, 30), (9, 6), (9, 90)]),
+        (Rival::Upsert(3, 31), vec![(2, 5), (3, 31), (9, 6)]),
+        (Rival::Compact, vec![(2, 5), (3, 30), (9, 6)]),
+    ] {
+        assert_eq!(race(syncing, rival).await.unwrap(), (rows, 1), "{rival:?}");
+    }
+    // A row enters the scope, or one that the merge deletes or updates leaves it.
+    for rival in [
+        Rival::Append(7, 1),
+        Rival::Upsert(3, 1),
+        Rival::Upsert(1, 99),
+        Rival::Upsert(2, 99),
+    ] {
+        let failure = race(syncing, rival).await.unwrap_err();
+        assert_eq!(failure.kind(), ErrorKind::CommitConflict, "{rival:?}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_merge_whose_files_went_stale_needs_its_source() {
     let syncing = |table: &Table| upsert(table).when_not_matched_by_source_delete(None);
     let in_place = |table: &Table| add_up(table).write_mode(WriteMode::RewriteColumns);

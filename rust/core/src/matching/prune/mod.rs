@@ -75,6 +75,24 @@ impl FragmentScan {
             .map(|range| range.end - range.start)
             .sum()
     }
+
+    /// What the scan may hold of rows of this `width`, as they are stored and decoded.
+    pub(super) fn bytes(&self, width: usize) -> usize {
+        2 * self.rows() as usize * width
+    }
+
+    /// Leaves out what lies before the first of the `wanted` rows of its fragment, and after the last.
+    pub(super) fn around(mut self, wanted: &AddressSet) -> Option<Self> {
+        let offsets = wanted.in_fragment(self.fragment)?;
+        let (start, end) = (u64::from(offsets.min()?), u64::from(offsets.max()?) + 1);
+        if self.summary.is_none() {
+            self.ranges.retain_mut(|range| {
+                *range = range.start.max(start)..range.end.min(end);
+                !range.is_empty()
+            });
+        }
+        (!self.ranges.is_empty()).then_some(self)
+    }
 }
 
 /// The most source rows for which summaries pay off.

@@ -10,9 +10,10 @@ use super::{ClusterCall, ClusterOperation, LastStage, Participant, PartitionResu
 use crate::base::{AddressSet, Error, Result, RowCounts};
 use crate::commit::{KeyLookup, PreparedChange};
 use crate::expr::now;
-use crate::matching::MatchedRows;
-use crate::plan::InsertPlan;
+use crate::matching::{MatchedRows, live_in_scope};
+use crate::plan::{InsertPlan, Plan};
 use crate::run::execution::Execution;
+use crate::run::merge::reader_for;
 use crate::run::report::{ProgressListener, WriteResult};
 use crate::run::retry::{Attempt, DryRun, Preparer, commit_with_retries, count_with_retries};
 use crate::storage::{Snapshot, UncommittedFiles};
@@ -94,6 +95,8 @@ struct Rounds {
     driver: Driver,
     context: RoundContext,
     key_types: String,
+    /// Absent for an insert.
+    plan: Option<Arc<Plan>>,
 }
 
 impl Driver {
@@ -111,24 +114,21 @@ impl Driver {
             now_micros: now().timestamp_micros(),
             last_stage,
         };
-        let (empty, target, key_types) = if self.call.merge().is_some() {
+        let (empty, target, key_types, plan) = if self.call.merge().is_some() {
             let plan = self.call.plan(base, context).await?;
             plan.warn_of_not_stored(settings.extra_columns);
             let types = plan
                 .keys
                 .iter()
                 .map(|&key| plan.snapshot.working()[key].data_type().to_string());
+            let key_types = types.collect::<Vec<_>>().join(", ");
             let empty = PreparedChange::of_merge(
                 &plan,
                 MatchedRows::default(),
                 plan.empty_edit(),
                 RowCounts::default(),
             );
-            (
-                empty,
-                base.addresses(),
-                types.collect::<Vec<_>>().join(", "),
-            )
+            (empty, base.addresses(), key_types, Some(plan))
         } else {
             let plan =
                 InsertPlan::new(base, Some(&self.call.source_fields), settings.extra_columns)?;
@@ -137,6 +137,7 @@ impl Driver {
                 PreparedChange::of_insert(&plan.snapshot, vec![], overwrite),
                 AddressSet::default(),
                 String::new(),
+                None,
             )
         };
         progress.start_reading(None).await?;
@@ -144,6 +145,7 @@ impl Driver {
             driver: self.clone(),
             context,
             key_types,
+            plan,
         };
         let change = rounds
             .run(base, target)
@@ -277,5 +279,14 @@ impl KeyLookup for ClusterKeys {
         let is_same_source =
             (counts.source, counts.duplicate) == (self.counts.source, self.counts.duplicate);
         Ok(is_same_source.then_some(found))
+    }
+
+    async fn in_scope(&self, version: &Snapshot, rows: AddressSet) -> Result<AddressSet> {
+        let Some(plan) = &self.rounds.plan else {
+            return version.live_rows(rows).await;
+        };
+        let resources = &self.rounds.driver.call.execution.resources;
+        let reader = reader_for(plan, version, resources.memory);
+        live_in_scope(plan, &reader, rows, resources).await
     }
 }

@@ -63,6 +63,18 @@ class RebaseTest extends SparkFixture {
   }
 
   @Test
+  void aSyncKeepsItsFilesAfterAnAppendOutsideItsScope() throws IOException {
+    MergeResult result =
+        race(
+            add().whenNotMatchedBySourceDelete().scope("id >= 1000 AND id < 5000"),
+            () -> table().insert().execute(range(9000, 9007, 1, "5")));
+
+    assertWroteOnce(result);
+    assertCounts(result, 1000, 1000, 1000);
+    assertThat(values()).hasSize(3007).containsEntry(999L, 10L).containsEntry(9006L, 5L);
+  }
+
+  @Test
   void afterAnAppendOnlyItsKeysAreScanned() throws IOException {
     MergeResult result = race(add(), () -> table().insert().execute(range(9000, 9007, 1, "5")));
 
