@@ -134,7 +134,9 @@ impl TargetReader {
                 batches.try_collect::<Vec<_>>().await
             });
         let reads: Vec<_> = reads.collect();
-        let sizes = reads.iter().map(|_| BYTES_PER_COLUMN * columns.len());
+        // The other lanes may be fetching too.
+        let share = self.snapshot.requests_at_once() / self.memory.lanes;
+        let sizes = std::iter::repeat_n(BYTES_PER_COLUMN * columns.len(), share);
         let budget = self.memory.in_flight() / self.memory.lanes;
         let at_once = self
             .snapshot

@@ -205,7 +205,9 @@ impl<'a> Retries<'a> {
             if let Some(result) = self.already_applied(&later)? {
                 return Ok(AfterCommit::Done(result));
             }
-            counted?;
+            if settings.counts_rebases {
+                counted.clone()?;
+            }
             self.check_timeout(Some(*rebasing_since.get_or_insert_with(Instant::now)))?;
             let rebased = rebase(change, (&base, &later), keys.as_ref(), resources.memory);
             let rebased = self
@@ -219,7 +221,7 @@ impl<'a> Retries<'a> {
                 rebased.is_some()
             );
             let Some(rebased) = rebased else {
-                return Ok(AfterCommit::RunAgain);
+                return counted.map(|()| AfterCommit::RunAgain);
             };
             self.rebases += 1;
             (change, base) = (rebased, later);

@@ -156,8 +156,9 @@ impl ObjectStore for JoinedReads {
     async fn get_opts(&self, path: &Path, options: GetOptions) -> Result<GetResult> {
         if let Some(GetRange::Bounded(range)) = options.range.clone()
             && let Some(span) = self.span_with(path, &range)
+            // After a failure the store is asked directly, so that Lance's retries apply.
+            && let Ok((meta, bytes)) = span.fetched.get_or_try_init(|| self.fetch(&span)).await
         {
-            let (meta, bytes) = span.fetched.get_or_try_init(|| self.fetch(&span)).await?;
             let offset = |position: u64| (position - span.range.start) as usize;
             // A file that was cut short is left to the store, which reports it.
             if let Some(part) = bytes.get(offset(range.start)..offset(range.end)) {
