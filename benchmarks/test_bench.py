@@ -6,6 +6,7 @@ from pathlib import Path
 import lance
 import pyarrow as pa
 import pytest
+from bench import CHECKOUT, report
 from bench.results import Results, Sample
 from bench.store import Store
 from bench.targets import targets
@@ -43,6 +44,44 @@ def test_row_check_accepts_the_merge_and_notices(damage: str, tmp_path: Path) ->
 
     DAMAGE[damage](table)
     assert store.found(workload.table, "lance", path) != expected
+
+
+@pytest.mark.parametrize("name", ["scoped", "scoped-indexed", "scoped-alone"])
+def test_row_check_wants_a_sync_to_delete_within_its_day(name: str, tmp_path: Path) -> None:
+    store, workload = Store(tmp_path, SCALE), WORKLOADS[name].scaled(SCALE)
+    assert store.source(workload) == store.source(WORKLOADS["scoped"].scaled(SCALE))
+    source = pa.ipc.open_stream(store.source(workload)).read_all()
+
+    def right_after_deleting(condition: str | None, copy: str) -> bool:
+        store.copy(workload.table, "lance", tmp_path / copy)
+        merge = lance.dataset(tmp_path / copy).merge_insert("key").when_matched_update_all()
+        merge.when_not_matched_insert_all().when_not_matched_by_source_delete(condition)
+        merge.execute(source)
+        return store.found(workload.table, "lance", tmp_path / copy) == store.expected(workload, 1)
+
+    assert right_after_deleting(workload.change.scope, "day")
+    assert not right_after_deleting("key < 0", "none")
+    assert right_after_deleting(None, "all") == (name == "scoped-alone")
+
+
+def test_stable_feed_differs_from_feed_only_in_its_row_ids(tmp_path: Path) -> None:
+    store = Store(tmp_path, SCALE)
+    feed, stable = (WORKLOADS[name].scaled(SCALE) for name in ("feed", "stable-feed"))
+    assert lance.dataset(store.table(stable.table)).has_stable_row_ids
+    assert not lance.dataset(store.table(feed.table)).has_stable_row_ids
+    assert store.expected(stable, stable.change.merges) == store.expected(feed, feed.change.merges)
+
+
+def test_later_runs_are_dated_in_their_own_table(tmp_path: Path) -> None:
+    results, page = Results(tmp_path / "results.json", 1), tmp_path / "page.md"
+    results.add("feed", OURS, Sample("2001-01-01", 1.0, 50, 100), append=False)
+    results.add("stable-feed", OURS, Sample("2002-02-02", 3.0, 50, 100), append=False)
+    report.write(results, CHECKOUT / "docs/performance.md", page)
+    text = page.read_text()
+    assert "Measured on 2001-01-01:" in text
+    assert "| stable-feed | 3.00 s | 3.00x |  | 2002-02-02 |" in text
+    assert "| stable-feed | time against feed | at most 2.00x | 3.00x |" in text
+    assert "<!-- scopes -->\n\nNot measured yet." in text
 
 
 def test_targets_follow_the_runs_that_the_file_keeps(tmp_path: Path) -> None:

@@ -96,7 +96,7 @@ def _print_targets(results: Results, plan: Plan) -> None:
     for target in targets(results):
         if target.workload in selected:
             print(
-                f"{target.verdict:13} {target.workload:13} {target.figure:36}"
+                f"{target.verdict:13} {target.workload:23} {target.figure:36}"
                 f" {target.show(target.measured):>9}  {target.bound}"
             )
 

@@ -85,6 +85,8 @@ def expected(workload: Workload, table: lance.LanceDataset, source: pa.RecordBat
         sql.register("target", table.scanner().to_reader())
         sql.register("source", source)
         joined = f"target {join} JOIN source USING ({', '.join(keys)})"
+        if workload.operation == "sync":
+            joined += f" WHERE {in_source} OR target.day <> {workload.change.day}"
         return of_rows(sql.sql(f"SELECT {', '.join(columns)} FROM {joined}"))
 
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from bench.workloads import Change, Table
+from bench.workloads import DAYS, Change, Table
 
 BATCH_ROWS = 100_000
 DIMENSIONS = 768
@@ -23,12 +23,18 @@ TPCH = ("orders", "lineitem")
 def table_rows(table: Table, scale: float) -> pa.RecordBatchReader:
     if table.kind in TPCH:
         return _tpch(table.kind, scale).to_reader()
-    random = _seeded(table.name)
+    random = _seeded(table.origin.name)
 
     def batch(start: int) -> pa.RecordBatch:
         count = min(BATCH_ROWS, table.rows - start)
-        keys = _keys(table, start, count, random)
-        return pa.record_batch({"key": keys, **_values(table, count, random)})
+        columns = {"key": _keys(table, start, count, random)}
+        if table.kind == "daily":
+            days = np.arange(start, start + count) * DAYS // table.rows
+            columns["day"] = pa.array(days, pa.int32())
+        rows = pa.record_batch(columns | _values(table, count, random))
+        if table.only_day is None:
+            return rows
+        return rows.filter(pc.equal(rows["day"], table.only_day))
 
     empty = batch(table.rows)
     return pa.RecordBatchReader.from_batches(
@@ -39,7 +45,7 @@ def table_rows(table: Table, scale: float) -> pa.RecordBatchReader:
 def source_rows(table: Table, change: Change, stored: lance.LanceDataset) -> Iterator[pa.Table]:
     """Yields the source in batches: one for each merge, if the change is a feed."""
     random = _seeded(table.name + change.name)
-    keys = _source_keys(table, change, stored.to_table(columns=table.keys), random)
+    keys = _source_keys(table, change, stored.to_table(table.keys, filter=change.scope), random)
     step = change.rows if change.merges > 1 else BATCH_ROWS
     for start in range(0, len(keys), step):
         part = keys.slice(start, step)
@@ -51,6 +57,8 @@ def source_rows(table: Table, change: Change, stored: lance.LanceDataset) -> Ite
             values = dict(zip(others.column_names, others.columns, strict=True))
         else:
             values = _values(table, len(part), random)
+        if change.day is not None:
+            values["day"] = pa.array(np.full(len(part), change.day, np.int32))
         columns = values | {key: part[key] for key in table.keys}
         schema = pa.schema(field for field in stored.schema if field.name in columns)
         yield pa.table(columns, schema=schema).combine_chunks()
@@ -71,7 +79,7 @@ def _source_keys(
         fresh, order = sample(new), table.keys[0]
         fresh = fresh.set_column(0, stored.field(0), pc.add(fresh[order], pc.max(stored[order])))
     else:
-        fresh = pa.table([_keys(table, len(stored), new, random)], schema=stored.schema)
+        fresh = pa.table([_keys(table, table.rows, new, random)], schema=stored.schema)
     # Each row of this matrix holds the positions of one merge's keys.
     positions = np.hstack(
         [

@@ -39,19 +39,19 @@ class Bench:
 
     def prepare(self, workload: Workload, engines: list[str]) -> None:
         for scale in (_WARM_UP_SCALE, self.results.scale):
-            store, scaled = Store(self.data, scale), workload.scaled(scale)
+            store, scaled = Store(self.data, scale, self.library), workload.scaled(scale)
             store.expected(scaled, scaled.change.merges)
             store.hashes(scaled.table)
             for engine in engines:
-                store.table(scaled.table, _format(engine))
+                store.table(scaled.table_for(engine), _format(engine))
 
     def measure(self, workload: Workload, engines: list[str]) -> None:
         store = Store(self.data, self.results.scale)
         scaled = workload.scaled(store.scale)
         for engine in engines:
             self._warm_up(engine, workload).send(_job(store, scaled, None))
-        for form in {_format(engine) for engine in engines}:
-            _read_into_page_cache(store.table(scaled.table, form))
+        for table in {store.table(scaled.table_for(e), _format(e)) for e in engines}:
+            _read_into_page_cache(table)
 
         for run in range(self.runs or workload.runs):
             for engine in engines:
@@ -104,7 +104,7 @@ class Bench:
                 phases=timing.get("phases", {}),
             )
             worker.fresh = False
-            if workload.maintain_every:
+            if workload.maintained:
                 tenths = np.array_split(np.array(calls), 10)
                 sample.tenths = [statistics.median(tenth.tolist()) for tenth in tenths]
             if workload.table.indexed:
@@ -122,7 +122,7 @@ class Bench:
         # Hard links need the copy to be on the cache's file system.
         with tempfile.TemporaryDirectory(prefix="run-", dir=self.data) as folder:
             table = Path(folder, "table")
-            store.copy(workload.table, _format(engine), table)
+            store.copy(workload.table_for(engine), _format(engine), table)
             yield table
 
 
@@ -138,9 +138,13 @@ def _job(store: Store, workload: Workload, table: Path | None) -> Job:
         "operation": workload.operation,
         "keys": workload.table.keys,
         "condition": workload.condition,
+        "scope": workload.change.scope,
+        # An index on the key pays only for merges of few keys.
+        "useIndex": workload.change.merges > 1 or workload.own_index,
         "feed": workload.change.merges > 1,
         "memoryLimit": workload.memory_limit,
         "maintainEvery": workload.maintain_every,
+        "autoMaintenance": workload.auto_maintenance,
     }
 
 
@@ -172,4 +176,4 @@ def _print(workload: Workload, engine: str, sample: Sample) -> None:
     if sample.rows_scanned is not None:
         figures.append(f"scanned {sample.rows_scanned:,} rows")
     figures += [f"{name} {units.duration(time)}" for name, time in sample.phases.items()]
-    print(f"{workload.name:17} {engine:21} {', '.join(figures)}", flush=True)
+    print(f"{workload.name:23} {engine:21} {', '.join(figures)}", flush=True)

@@ -37,8 +37,7 @@ def _pylance(path: str, job: Job) -> Iterator[Apply]:
             builder = builder.when_not_matched_insert_all()
         else:
             builder = builder.write_mode("rewrite_columns")
-        # An index on the key pays only for the few keys of a feed's merges.
-        builder.use_index(job["feed"]).execute(rows)
+        builder.use_index(job["useIndex"]).execute(rows)
 
     yield table.insert if job["operation"] == "insert" else merge
 

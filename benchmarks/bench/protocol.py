@@ -19,14 +19,19 @@ class Job(TypedDict):
     operation: Operation
     keys: list[str]
     condition: str | None
+    scope: str | None
+    # For pylance. lance-merge decides for itself.
+    useIndex: bool
     # Each batch of the source is a merge of its own.
     feed: bool
     memoryLimit: int | None
     maintainEvery: int | None
+    autoMaintenance: bool
 
 
 class Timing(TypedDict):
-    # From before the table is opened to the return of the last call.
+    # From before the table is opened to the return of the last call. With automatic
+    # maintenance, it runs until the table is closed.
     seconds: float
     # The time of each call that was made. A slow peer gives up a feed early.
     calls: list[float]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -23,7 +24,10 @@ from bench.workloads import (
 
 _ENGINES = {OURS: "lance-merge", PYLANCE: "pylance", DUCKDB: "DuckDB", DELTA: "delta-rs"}
 _PHASES = ("read", "match", "decide", "write", "commit")
-_COMPARED = [name for name, workload in WORKLOADS.items() if workload.target is not None]
+# Each of these groups has a section of its own, which gives the dates of its runs.
+_DATED_APART = ("auto-maintenance", "row-ids", "key-index", "scopes")
+_MAIN = [name for name, workload in WORKLOADS.items() if workload.group not in _DATED_APART]
+_COMPARED = [name for name in _MAIN if WORKLOADS[name].target is not None]
 _NOT_MEASURED = "Not measured yet."
 
 
@@ -53,8 +57,19 @@ def _taking(engine: str) -> list[str]:
     return [name for name, workload in WORKLOADS.items() if engine in workload.engines]
 
 
+def _members(group: str) -> list[str]:
+    return [name for name, workload in WORKLOADS.items() if workload.group == group]
+
+
+def _days(results: Results, names: list[str], engines: Iterable[str] = ()) -> str:
+    """The dates of the workloads' runs: by default, of those of all their engines."""
+    days = {day for name in names for day in results.days(name, engines or WORKLOADS[name].engines)}
+    return " and ".join(sorted(days))
+
+
 def _machine(results: Results) -> str:
-    return results.machine and f"Measured on {' and '.join(results.days())}: {results.machine}."
+    days = _days(results, _MAIN) or _days(results, list(WORKLOADS))
+    return days and f"Measured on {days}: {results.machine}."
 
 
 def _time(results: Results) -> str:
@@ -160,6 +175,39 @@ def _long_feed(results: Results) -> str:
     )
 
 
+def _against(baseline: str, group: str, results: Results) -> str:
+    """Our runs of a group's workloads, below those of the workload that they are held to."""
+    names = [name for name in _members(group) if name != baseline]
+    if not any(results.samples(name, OURS) for name in names):
+        return ""
+    rows = (
+        [
+            name,
+            duration(results.seconds(name, OURS)),
+            times(results.slowdown(name, baseline, OURS)),
+            size(results.added_rss(name, OURS)),
+            _days(results, [name], [OURS]),
+        ]
+        for name in [baseline, *names]
+    )
+    return _table(["Workload", "Time", f"Time against {baseline}", "Added RSS", "Measured"], rows)
+
+
+def _key_index(results: Results) -> str:
+    rows = (
+        [
+            name,
+            times(results.speedup(name, OURS, PYLANCE)),
+            *(duration(results.seconds(name, engine)) for engine in (OURS, PYLANCE)),
+            times(results.slowdown(name, f"{name}-2m", OURS)),
+            _days(results, [name]),
+        ]
+        for name in _members("key-index")
+    )
+    header = ["Speed against pylance", OURS, PYLANCE, "Our time against 2M rows", "Measured"]
+    return _table(["Workload", *header], rows)
+
+
 def _floor(results: Results) -> str:
     rows = (
         [
@@ -198,6 +246,10 @@ _SECTIONS: dict[str, Callable[[Results], str]] = {
     "limits": _limits,
     "settings": _settings,
     "long-feed": _long_feed,
+    "auto-feed": partial(_against, "long-feed", "auto-maintenance"),
+    "stable-feed": partial(_against, "feed", "row-ids"),
+    "key-index": _key_index,
+    "scopes": partial(_against, "scoped-alone", "scopes"),
     "floor": _floor,
     "targets": _targets,
 }

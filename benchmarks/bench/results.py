@@ -5,7 +5,7 @@ import platform
 import re
 import statistics
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -76,8 +76,11 @@ class Results:
     def speedup(self, workload: str, engine: str, peer: str) -> float | None:
         return ratio(self.seconds(workload, peer), self.seconds(workload, engine))
 
-    def days(self) -> list[str]:
-        return sorted({s.started[:10] for samples in self._samples.values() for s in samples})
+    def slowdown(self, workload: str, baseline: str, engine: str) -> float | None:
+        return ratio(self.seconds(workload, engine), self.seconds(baseline, engine))
+
+    def days(self, workload: str, engines: Iterable[str]) -> set[str]:
+        return {s.started[:10] for engine in engines for s in self.samples(workload, engine)}
 
     def add(self, workload: str, engine: str, sample: Sample, *, append: bool) -> None:
         """Saves a sample. Unless appending, it drops the pair's samples from earlier commands."""

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
+from unittest.mock import patch
 
 import deltalake
 import duckdb
@@ -16,7 +17,7 @@ import lance
 import numpy as np
 import pyarrow as pa
 
-from bench import digest, generate
+from bench import digest, generate, worker
 from bench.digest import Digest
 from bench.protocol import DUCKDB_FILE
 from bench.workloads import Table, Workload, shrink
@@ -24,13 +25,16 @@ from bench.workloads import Table, Workload, shrink
 Format = Literal["lance", "duckdb", "delta"]
 
 _ROWS_PER_FILE = 1 << 20
+# With its default pool, pylance may run out of memory as it sorts the keys of a large index.
+_SORT_MEMORY = {"LANCE_MEM_POOL_SIZE": str(2 << 30)}
 
 
 class Store:
     """The data of one scale. Its methods take workloads and tables that are already scaled."""
 
-    def __init__(self, root: Path, scale: float) -> None:
+    def __init__(self, root: Path, scale: float, library: Path | None = None) -> None:
         self.scale = scale
+        self._library = library
         self._folder = root / f"scale-{scale:g}"
 
     def table(self, table: Table, form: Format = "lance") -> Path:
@@ -46,7 +50,7 @@ class Store:
 
     def source(self, workload: Workload) -> Path:
         """An Arrow IPC stream of the workload's source rows."""
-        table = workload.table.unindexed
+        table = workload.table.origin
 
         def write(path: Path) -> None:
             batches = generate.source_rows(table, workload.change, self._open(table))
@@ -59,24 +63,25 @@ class Store:
 
     def expected(self, workload: Workload, merges: int) -> Digest:
         """The digest of the table after the workload's first `merges` merges."""
-        source = self.source(workload)
+        table, source = workload.table.unindexed, self.source(workload)
 
         def write(path: Path) -> None:
             rows = pa.ipc.open_stream(pa.OSFile(str(source)))
             if merges < workload.change.merges:
                 rows = rows.read_all().slice(0, merges * workload.change.rows).to_reader()
-            table = self._open(workload.table.unindexed)
-            path.write_text(json.dumps(digest.expected(workload, table, rows)))
+            path.write_text(json.dumps(digest.expected(workload, self._open(table), rows)))
 
         clauses = zlib.crc32(f"{workload.operation} {workload.condition}".encode())
-        path = self._cached(f"{source.stem}-{clauses:08x}-{merges}.json", write)
+        path = self._cached(
+            f"{table.name}-{workload.change.name}-{clauses:08x}-{merges}.json", write
+        )
         return Digest(*json.loads(path.read_text()))
 
     def found(self, table: Table, form: Format, path: Path) -> Digest:
         """The digest of a changed copy of a table."""
         if form == "lance":
             hashes = np.load(self.hashes(table), mmap_mode="r")
-            return digest.of_lance(lance.dataset(path), self._open(table), hashes)
+            return digest.of_lance(lance.dataset(path), self._open(table.unindexed), hashes)
         if form == "delta":
             # delta-rs rewrites whole files, so the table is exactly the rows of those it lists.
             return digest.of_rows(duckdb.read_parquet(deltalake.DeltaTable(path).file_uris()))
@@ -96,11 +101,17 @@ class Store:
         if not table.indexed:
             rows = generate.table_rows(table, self.scale)
             per_file = shrink(_ROWS_PER_FILE, self.scale, 100)
-            lance.write_dataset(rows, path, max_rows_per_file=per_file)
+            lance.write_dataset(
+                rows, path, max_rows_per_file=per_file, enable_stable_row_ids=table.stable_row_ids
+            )
             return
         self.copy(table.unindexed, "lance", path)
+        if table.our_index:
+            worker.create_index(path, table.keys, self._library)
+            return
         indexed = lance.dataset(path)
-        indexed.create_scalar_index("key", "BTREE")
+        with patch.dict(os.environ, _SORT_MEMORY):
+            indexed.create_scalar_index("day" if table.kind == "daily" else "key", "BTREE")
         if table.kind == "vector":
             indexed.create_index("vector", "IVF_SQ", num_partitions=shrink(16, self.scale, 1))
 

@@ -8,6 +8,15 @@ from bench.results import Results, ratio
 from bench.workloads import MEMORY_LIMIT, OURS, PYLANCE, PYLANCE_DEFAULTS, WORKLOADS
 
 _MB = 1_000_000
+# A workload, its baseline, and the most time that it may take as a multiple of the baseline's.
+_SLOWDOWNS = [
+    ("auto-feed", "long-feed", 1),
+    ("stable-feed", "feed", 2),
+    ("indexed-trickle", "indexed-trickle-2m", 1.5),
+    ("indexed-trickle-uuid", "indexed-trickle-uuid-2m", 1.5),
+    ("scoped", "scoped-alone", 1.5),
+    ("scoped-indexed", "scoped-alone", 1.5),
+]
 
 
 @dataclass(frozen=True)
@@ -66,3 +75,7 @@ def targets(results: Results) -> Iterator[Target]:
 
     drift = results.median("long-feed", OURS, lambda sample: sample.tenths[-1] / sample.tenths[0])
     yield Target("long-feed", "time per merge, last tenth to first", drift, units.times, most=1.25)
+
+    for name, baseline, most in _SLOWDOWNS:
+        slowdown = results.slowdown(name, baseline, OURS)
+        yield Target(name, f"time against {baseline}", slowdown, units.times, most=most)

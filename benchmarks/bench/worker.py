@@ -21,14 +21,11 @@ class Worker:
         self.engine = engine
         # Allocators keep freed memory, so only a process's first real run shows what a call needs.
         self.fresh = True
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("LANCE_")}
-        if engine in (PYLANCE, FLOOR):
-            environment["LANCE_CPU_THREADS"] = str(CORES)
         self._process = subprocess.Popen(
             _command(engine, library),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=environment,
+            env=_environment(engine),
             text=True,
         )
 
@@ -58,6 +55,20 @@ class Worker:
     def _status(self, name: str) -> int:
         status = Path(f"/proc/{self._process.pid}/status").read_text()
         return int(re.findall(rf"{name}:\s+(\d+) kB", status)[0]) * 1024
+
+
+def create_index(table: Path, keys: list[str], library: Path | None) -> None:
+    """Has lance-merge index a table, in a process that no run is measured in."""
+    command = [*_command(OURS, library), "--index", str(table), *keys]
+    if subprocess.run(command, env=_environment(OURS), check=False).returncode != 0:
+        raise BenchmarkError(f"{OURS} could not index {table.name}")
+
+
+def _environment(engine: str) -> dict[str, str]:
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("LANCE_")}
+    if engine in (PYLANCE, FLOOR):
+        environment["LANCE_CPU_THREADS"] = str(CORES)
+    return environment
 
 
 def _command(engine: str, library: Path | None) -> list[str]:

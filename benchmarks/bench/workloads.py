@@ -14,9 +14,12 @@ FLOOR = "floor"
 
 MIB = 1 << 20
 MEMORY_LIMIT = 256 * MIB
+# A daily table has this many days of equal size, one after the other.
+DAYS = 50
 
-Kind = Literal["plain", "uuid", "vector", "orders", "lineitem"]
-Operation = Literal["upsert", "update", "insert"]
+Kind = Literal["plain", "uuid", "daily", "vector", "orders", "lineitem"]
+# A sync is an upsert within one day, which also deletes the day's rows that the source lacks.
+Operation = Literal["upsert", "update", "insert", "sync"]
 # The first two are in memory before the clock starts. The others are read from a file.
 Delivery = Literal["batches", "stream", "fileStream", "fileSupplier"]
 
@@ -32,10 +35,21 @@ class Table:
     # The TPC-H tables take their size from the scale factor.
     rows: int = 0
     indexed: bool = False
+    # lance-merge builds the index, and not pylance.
+    our_index: bool = False
+    stable_row_ids: bool = False
+    # Of the `rows`, it holds only those of this day.
+    only_day: int | None = None
 
     @property
     def name(self) -> str:
-        return f"{self.kind}-{self.rows}" + ("-indexed" if self.indexed else "")
+        traits = {
+            f"-day{self.only_day}": self.only_day is not None,
+            "-stable": self.stable_row_ids,
+            "-indexed": self.indexed,
+            "-by-us": self.our_index,
+        }
+        return f"{self.kind}-{self.rows}" + "".join(name for name, has in traits.items() if has)
 
     @property
     def keys(self) -> list[str]:
@@ -44,7 +58,12 @@ class Table:
 
     @property
     def unindexed(self) -> Self:
-        return replace(self, indexed=False)
+        return replace(self, indexed=False, our_index=False)
+
+    @property
+    def origin(self) -> Self:
+        """The table whose rows and sources this one shares."""
+        return replace(self.unindexed, stable_row_ids=False, only_day=None)
 
 
 @dataclass(frozen=True)
@@ -58,14 +77,21 @@ class Change:
     narrow: bool = False
     # Holds the table's first keys, in order.
     clustered: bool = False
+    # Holds only rows of this day.
+    day: int | None = None
 
     @property
     def rows(self) -> int:
         return self.existing + self.new
 
     @property
+    def scope(self) -> str | None:
+        return None if self.day is None else f"day = {self.day}"
+
+    @property
     def name(self) -> str:
         shape = ("-narrow" if self.narrow else "") + ("-clustered" if self.clustered else "")
+        shape += "" if self.day is None else f"-day{self.day}"
         return f"{self.merges}x{self.existing}+{self.new}{shape}"
 
 
@@ -83,9 +109,21 @@ class Workload:
     memory_limit: int | None = None
     # The number of merges between rounds of maintenance.
     maintain_every: int | None = None
+    auto_maintenance: bool = False
+    # Each engine merges through an index on the key that it built itself.
+    own_index: bool = False
     # The least speed that we accept, as a multiple of tuned pylance's.
     target: float | None = None
     runs: int = 5
+
+    @property
+    def maintained(self) -> bool:
+        return self.auto_maintenance or self.maintain_every is not None
+
+    def table_for(self, engine: str) -> Table:
+        if not self.own_index:
+            return self.table
+        return replace(self.table, indexed=True, our_index=engine != PYLANCE)
 
     def scaled(self, scale: float) -> Self:
         change = self.change
@@ -96,7 +134,7 @@ class Workload:
                 change,
                 existing=shrink(change.existing, scale, 10),
                 new=shrink(change.new, scale, 10),
-                merges=shrink(change.merges, scale, 10 if self.maintain_every else 3),
+                merges=shrink(change.merges, scale, 10 if self.maintained else 3),
             ),
             memory_limit=self.memory_limit and shrink(self.memory_limit, scale, 16 * MIB),
             maintain_every=self.maintain_every and shrink(self.maintain_every, scale, 5),
@@ -107,9 +145,13 @@ _20M = Table("plain", 20_000_000)
 _5M = Table("plain", 5_000_000)
 _2M = Table("plain", 2_000_000)
 _UUID = Table("uuid", 5_000_000)
+_DAILY = Table("daily", 20_000_000)
 
 _SCATTERED = Change(25_000, 25_000)
-_FEED = Change(50, 50, merges=50)
+_TRICKLE = Change(50, 50)
+_FEED = replace(_TRICKLE, merges=50)
+_LONG_FEED = replace(_TRICKLE, merges=2000)
+_ONE_DAY = Change(396_000, 4_000, day=25)
 
 _LANCE = (OURS, PYLANCE)
 _PEERS = (*_LANCE, DUCKDB, DELTA)
@@ -139,11 +181,19 @@ def _under_limit(name: str, divisor: int) -> list[Workload]:
     ]
 
 
+def _indexed_trickle(name: str, table: Table) -> Workload:
+    return Workload(name, "key-index", table, _TRICKLE, _LANCE, own_index=True, target=3)
+
+
+def _scoped(name: str, table: Table) -> Workload:
+    return Workload(name, "scopes", table, _ONE_DAY, (OURS,), "sync")
+
+
 _ALL = [
     Workload("stream", "single", _20M, _SCATTERED, _WITH_FLOOR, delivery="stream", target=10),
     Workload("scattered", "single", _20M, _SCATTERED, _IN_DEPTH, target=3),
     Workload("clustered", "single", _20M, Change(50_000, 0, clustered=True), _WITH_FLOOR, target=3),
-    Workload("trickle", "single", _20M, Change(50, 50), _IN_DEPTH, target=1.5),
+    Workload("trickle", "single", _20M, _TRICKLE, _IN_DEPTH, target=1.5),
     Workload("uuid", "single", _UUID, _SCATTERED, _WITH_FLOOR, target=1.3),
     Workload("bulk", "single", _5M, Change(1_000_000, 1_000_000), _IN_DEPTH, target=1.5),
     Workload(
@@ -186,14 +236,16 @@ _ALL = [
     Workload("stream-5m", "sizes", _5M, _SCATTERED, _LANCE, delivery="stream"),
     *_under_limit("-tenth", 10),
     *_under_limit("", 1),
-    Workload(
-        "long-feed",
-        "maintenance",
-        _20M,
-        replace(_FEED, merges=2000),
-        (OURS,),
-        maintain_every=100,
-    ),
+    Workload("long-feed", "maintenance", _20M, _LONG_FEED, (OURS,), maintain_every=100),
+    Workload("auto-feed", "auto-maintenance", _20M, _LONG_FEED, (OURS,), auto_maintenance=True),
+    Workload("stable-feed", "row-ids", replace(_20M, stable_row_ids=True), _FEED, (OURS,)),
+    _indexed_trickle("indexed-trickle", _20M),
+    _indexed_trickle("indexed-trickle-2m", _2M),
+    _indexed_trickle("indexed-trickle-uuid", replace(_20M, kind="uuid")),
+    _indexed_trickle("indexed-trickle-uuid-2m", replace(_2M, kind="uuid")),
+    _scoped("scoped", _DAILY),
+    _scoped("scoped-indexed", replace(_DAILY, indexed=True)),
+    _scoped("scoped-alone", replace(_DAILY, only_day=_ONE_DAY.day)),
 ]
 
 WORKLOADS = {workload.name: workload for workload in _ALL}

@@ -10,6 +10,9 @@ record Job(
     String operation,
     List<String> keys,
     String condition,
+    String scope,
+    boolean useIndex,
     boolean feed,
     Long memoryLimit,
-    Integer maintainEvery) {}
+    Integer maintainEvery,
+    boolean autoMaintenance) {}

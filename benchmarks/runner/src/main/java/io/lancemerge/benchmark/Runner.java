@@ -12,6 +12,7 @@ import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import org.apache.arrow.memory.BufferAllocator;
@@ -21,10 +22,21 @@ import org.apache.arrow.memory.RootAllocator;
 public final class Runner {
   private Runner() {}
 
-  /** Answers each job on standard input with a line of JSON. {@code --sync} syncs to disk. */
+  /**
+   * Answers each job on standard input with a line of JSON. {@code --sync} syncs to disk. With
+   * {@code --index TABLE KEY...}, it only builds that index.
+   */
   public static void main(String[] args) throws IOException {
-    TableOptions options =
-        TableOptions.builder().syncToDisk(List.of(args).contains("--sync")).build();
+    if (args.length > 0 && args[0].equals("--index")) {
+      try (LanceTable table = LanceTable.open(args[1])) {
+        table.createIndex(Arrays.copyOfRange(args, 2, args.length));
+      }
+    } else {
+      serve(List.of(args).contains("--sync"));
+    }
+  }
+
+  private static void serve(boolean sync) throws IOException {
     ObjectMapper json = new ObjectMapper();
     BufferedReader jobs = new BufferedReader(new InputStreamReader(System.in, UTF_8));
     try (BufferAllocator allocator = new RootAllocator();
@@ -35,14 +47,16 @@ public final class Runner {
         if (job.table() == null) {
           rows.load(job);
         } else {
-          reply = run(job, options, rows.sources(job)).reply();
+          reply = run(job, sync, rows.sources(job)).reply();
         }
         System.out.println(json.writeValueAsString(reply));
       }
     }
   }
 
-  private static Timing run(Job job, TableOptions options, List<Source> sources) {
+  private static Timing run(Job job, boolean sync, List<Source> sources) {
+    TableOptions options =
+        TableOptions.builder().syncToDisk(sync).autoMaintenance(job.autoMaintenance()).build();
     Timing timing = new Timing();
     try (LanceTable table = LanceTable.open(job.table(), options)) {
       int done = 0;
@@ -53,6 +67,10 @@ public final class Runner {
           timing.maintenance(() -> maintain(table));
         }
       }
+    }
+    if (job.autoMaintenance()) {
+      // Any upkeep that closing the table waits for belongs to the feed.
+      timing.extendToNow();
     }
     return timing;
   }
@@ -68,6 +86,8 @@ public final class Runner {
             : merge.whenMatchedUpdateAll(job.condition());
     if (job.operation().equals("upsert")) {
       merge = merge.whenNotMatchedInsertAll();
+    } else if (job.operation().equals("sync")) {
+      merge = merge.scope(job.scope()).whenNotMatchedInsertAll().whenNotMatchedBySourceDelete();
     }
     if (job.memoryLimit() != null) {
       merge = merge.memoryLimit(job.memoryLimit());

@@ -26,6 +26,11 @@ final class Timing {
     phases.merge("maintenance", time(work), Double::sum);
   }
 
+  /** Counts the time since the last call too. */
+  void extendToNow() {
+    seconds = (System.nanoTime() - start) / 1e9;
+  }
+
   /** Returns the driver's reply, with the results of all calls added up. */
   Map<String, Object> reply() {
     long spilled = 0;
