@@ -149,6 +149,31 @@ def test_an_updated_row_keeps_its_stable_id_and_created_version(java, uri, mode)
         assert len({identity[0] for identity in after.values()}) == len(after)
 
 
+def test_row_lineage_agrees_with_that_of_pylances_own_merge(java, tmp_path):
+    ours, theirs = tmp_path / "ours.lance", tmp_path / "theirs.lance"
+    random = np.random.default_rng(5)
+    lineage = ["id", "_row_created_at_version", "_row_last_updated_at_version"]
+    for uri in (ours, theirs):
+        lance.write_dataset(
+            rows(range(60), 0), uri, max_rows_per_file=7, enable_stable_row_ids=True
+        )
+
+    for edition in range(1, 13):
+        source = rows(random.choice(60 + 5 * edition, 25, replace=False).tolist(), edition)
+        before = validated(ours).to_table(columns=["id", "_rowid"]).to_pylist()
+        java.table(ours).merge(source, [*UPSERT, {"writeMode": "REWRITE_ROWS"}])
+        merge = lance.dataset(theirs).merge_insert("id")
+        merge.when_matched_update_all().when_not_matched_insert_all().execute(source)
+        if edition % 4 == 0:
+            for uri in (ours, theirs):
+                lance.dataset(uri).optimize.compact_files()
+
+        found = [validated(uri).to_table(columns=lineage).sort_by("id") for uri in (ours, theirs)]
+        assert found[0] == found[1]
+        after = validated(ours).to_table(columns=["id", "_rowid"]).to_pylist()
+        assert all(row in after for row in before)
+
+
 def test_rewriting_a_column_keeps_the_other_indices_whole(java, uri):
     make_table(uri)
 

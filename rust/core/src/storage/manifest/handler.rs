@@ -17,6 +17,7 @@ use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use uuid::Uuid;
 
+use super::lineage::Lineage;
 use super::new_files;
 use super::operation::drop_unused_files;
 use crate::base::{Error, Result, bail};
@@ -47,6 +48,8 @@ pub(in crate::storage) struct CheckedCommits {
     /// A schema with added columns, and the changed fragments with their files for them. No Lance
     /// operation both adds columns and changes rows; this can go when one does.
     pub(in crate::storage) evolution: Option<(lance::datatypes::Schema, Vec<Fragment>)>,
+    /// Present if the manifest is built on fragments without their stable row ids.
+    pub(in crate::storage) lineage: Option<Lineage>,
     /// Set while the manifest may have reached the store. Lance passes on nothing but an error from
     /// a handler, and not even that after a panic, so the caller reads this flag and the next.
     pub(in crate::storage) attempted: AtomicBool,
@@ -79,12 +82,13 @@ impl CheckedCommits {
             version: None,
             metadata: None,
             evolution: None,
+            lineage: None,
             attempted: AtomicBool::new(false),
             lost_file: AtomicBool::new(false),
         }
     }
 
-    fn amend(&self, manifest: &mut Manifest) {
+    fn amend(&self, manifest: &mut Manifest) -> Result<()> {
         manifest.table_metadata.extend(self.metadata.clone());
         if let Some((schema, changed)) = &self.evolution {
             let live = schema.field_ids();
@@ -97,6 +101,8 @@ impl CheckedCommits {
             manifest.schema = schema.clone();
             manifest.update_max_field_id();
         }
+        let lineage = self.lineage.as_ref();
+        lineage.map_or(Ok(()), |lineage| lineage.restore(manifest))
     }
 
     /// Whether the table's latest version is the one that `version` was built on. A free number does
@@ -178,7 +184,7 @@ impl CommitHandler for CheckedCommits {
         if self.version.is_some_and(|only| only != manifest.version) {
             return Err(CommitError::CommitConflict);
         }
-        self.amend(manifest);
+        self.amend(manifest).map_err(to_lance)?;
         let prepared = self.prepare(manifest, indices.as_deref().unwrap_or(&[]), root, store);
         if !prepared.await.map_err(to_lance)? {
             return Err(CommitError::CommitConflict);

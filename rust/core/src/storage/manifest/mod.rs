@@ -1,6 +1,7 @@
 //! One try at making an edit the next version.
 
 mod handler;
+mod lineage;
 mod new_files;
 mod operation;
 mod outcome;
@@ -13,6 +14,7 @@ use lance::dataset::CommitBuilder;
 use lance::dataset::transaction::TransactionBuilder;
 
 pub(super) use self::handler::CheckedCommits;
+use self::lineage::Lineage;
 pub(super) use self::operation::attach_columns;
 use super::edit::Edit;
 use super::snapshot::Snapshot;
@@ -65,7 +67,13 @@ impl StoredTable {
         );
         let (updated, removed) =
             operation::changed_fragments(edit, &target, deletion_files).await?;
+        let lineage = Lineage::of(edit, &base.dataset)?;
+        let shown = match lineage {
+            Some(_) => Arc::new(Lineage::without_ids(&base.dataset)),
+            None => Arc::clone(&base.dataset),
+        };
         let handler = Arc::new(CheckedCommits {
+            lineage,
             version: Some(version),
             metadata: metadata.clone(),
             evolution: edit
@@ -80,7 +88,7 @@ impl StoredTable {
             .build();
         let (id, base) = (transaction.uuid.clone(), &base.dataset);
         tasks.check_running()?;
-        let commit = CommitBuilder::new(Arc::clone(base))
+        let commit = CommitBuilder::new(shown)
             .with_commit_handler(Arc::clone(&handler) as _)
             .with_max_retries(1);
         // As a task, so that even a panic leads to the question of whether the commit happened.
