@@ -86,10 +86,15 @@ class Java:
         self._scratch.cleanup()
 
     def table(
-        self, uri: str | Path, storage: Mapping[str, str] | None = None, *, sync: bool = True
+        self,
+        uri: str | Path,
+        storage: Mapping[str, str] | None = None,
+        *,
+        sync: bool = True,
+        auto_maintenance: bool = False,
     ) -> "Table":
         """A handle that opens the table at its first use and then keeps it open."""
-        return Table(self, str(uri), storage or {}, sync)
+        return Table(self, str(uri), storage or {}, sync, auto_maintenance)
 
     def request(self, op: str, paused: Callable[[], object] | None = None, **fields: object) -> Any:
         request = {"op": op, "ownThread": self._own_threads, **fields}
@@ -121,6 +126,7 @@ class Table:
     uri: str
     storage: Mapping[str, str]
     sync: bool = True
+    auto_maintenance: bool = False
 
     def create(self, schema: pa.Schema) -> Self:
         file = write_arrow(self.java.scratch / "schema.arrow", schema.empty_table())
@@ -148,8 +154,10 @@ class Table:
     ) -> Any:
         return self.request("dryRun", source=self._source(source), calls=calls, keys=on)
 
-    def explain(self, source: Source | pa.Table, calls: Sequence[Call] = UPSERT) -> Any:
-        return self.request("explain", source=self._source(source), calls=calls, keys=["id"])
+    def explain(
+        self, source: Source | pa.Table, calls: Sequence[Call] = UPSERT, on: Sequence[str] = ("id",)
+    ) -> Any:
+        return self.request("explain", source=self._source(source), calls=calls, keys=on)
 
     def insert(
         self,
@@ -176,7 +184,12 @@ class Table:
 
     def request(self, op: str, **fields: Any) -> Any:
         return self.java.request(
-            op, table=self.uri, storageOptions=self.storage, syncToDisk=self.sync, **fields
+            op,
+            table=self.uri,
+            storageOptions=self.storage,
+            syncToDisk=self.sync,
+            autoMaintenance=self.auto_maintenance,
+            **fields,
         )
 
     def _source(self, source: Source | pa.Table) -> dict[str, object]:

@@ -2,8 +2,9 @@
 
 import lance
 import pyarrow as pa
+import pytest
 from harness.checks import stored
-from harness.java import Java, Source, write_arrow
+from harness.java import UPSERT, Java, Source, write_arrow
 
 ROWS = 100_000
 
@@ -18,18 +19,25 @@ def indexed(java, uri):
     return java.table(uri)
 
 
-def test_each_merge_of_a_feed_runs_as_explained(java, uri):
-    table, claims = indexed(java, uri), []
-    for step in range(3):
+@pytest.mark.parametrize(
+    ("use_index", "expected"),
+    [
+        (True, [["index"], ["index"], ["index"], ["index", "key summaries"]]),
+        (False, [[], [], ["key summaries"], ["key summaries"]]),
+    ],
+)
+def test_each_merge_of_a_feed_runs_as_explained(java, uri, use_index, expected):
+    table, claims, calls = indexed(java, uri), [], [*UPSERT, {"useIndex": use_index}]
+    for step in range(4):
         source = pa.table({"id": range(5 * step, 5 * step + 5), "v": [0] * 5})
-        table.explain(source)
-        speed_ups = line(table.explain(source), "speed-ups")
+        table.explain(source, calls)
+        speed_ups = line(table.explain(source, calls), "speed-ups")
         claims.append([name for name in ("index", "key summaries") if name in speed_ups])
 
-        scanned = table.merge(source)["numTargetRowsScanned"]
+        scanned = table.merge(source, calls)["numTargetRowsScanned"]
 
         assert (scanned < ROWS) == bool(claims[-1])
-    assert claims == [["index"], [], ["key summaries"]]
+    assert claims == expected
 
 
 def test_nothing_is_promised_for_a_source_of_unknown_size(java, uri, tmp_path):

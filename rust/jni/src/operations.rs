@@ -56,6 +56,9 @@ enum Operation {
         app_id: String,
     },
     Schema,
+    CreateIndex {
+        keys: Vec<String>,
+    },
     Compact,
     OptimizeIndices,
     Cleanup {
@@ -100,6 +103,7 @@ struct OpenOptions {
     sync_to_disk: Option<bool>,
     cache_bytes: Option<i64>,
     own_text_compression: Option<bool>,
+    auto_maintenance: Option<bool>,
 }
 
 fn not_negative(name: &str, value: i64) -> Result<u64> {
@@ -120,6 +124,9 @@ fn table_options(given: Option<OpenOptions>) -> Result<TableOptions> {
     }
     if let Some(own) = given.own_text_compression {
         options = options.own_text_compression(own);
+    }
+    if let Some(auto) = given.auto_maintenance {
+        options = options.auto_maintenance(auto);
     }
     if let Some(bytes) = given.cache_bytes {
         options = options.cache_bytes(not_negative("cacheBytes", bytes)?);
@@ -211,6 +218,7 @@ impl Operation {
                 json!({ "value": table?.last_committed(&app_id).await? })
             }
             Self::Schema => json!({ "schema": encode_schema(&table?.schema().await?)? }),
+            Self::CreateIndex { keys } => table?.create_index(keys).await.map(|()| json!({}))?,
             Self::Compact => table?.compact().await.map(|()| json!({}))?,
             Self::OptimizeIndices => table?.optimize_indices().await.map(|()| json!({}))?,
             Self::Cleanup { older_than_millis } => table?

@@ -6,7 +6,7 @@ use arrow::array::{Array, new_null_array};
 use arrow::datatypes::Fields;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::base::{BatchStream, Memory, array_bytes, unnamed};
+use crate::base::{BatchStream, Memory, array_bytes, room_for, unnamed};
 
 /// Gives batches that hold these `columns` all the table's `fields`, with NULL in the others.
 pub(crate) fn fill_missing(
@@ -23,7 +23,7 @@ pub(crate) fn fill_missing(
     let null_width: usize = missing
         .map(|(_, kind)| array_bytes(&new_null_array(kind, 1)))
         .sum();
-    let step = (memory.batch() / null_width.max(1)).max(1);
+    let step = (room_for(fields.len(), memory.batch()) / null_width.max(1)).max(1);
     let filled = input.map_ok(move |batch| {
         let layout = Arc::clone(&layout);
         stream::iter((0..batch.num_rows()).step_by(step)).map(move |start| {

@@ -39,7 +39,7 @@ pub fn cluster(
     let call = WriteCall {
         options,
         cancel,
-        ..WriteCall::new(table.stored.clone())
+        ..table.write_call()
     };
     ClusterCall {
         call,

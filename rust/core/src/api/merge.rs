@@ -26,7 +26,7 @@ pub struct MergeInsertBuilder {
 impl MergeInsertBuilder {
     pub(super) fn new(table: &Table, keys: Vec<String>) -> Self {
         Self {
-            call: WriteCall::new(table.stored.clone()),
+            call: table.write_call(),
             spec: MergeSpec {
                 keys,
                 ..MergeSpec::default()

@@ -11,14 +11,15 @@ use super::merge::MergeInsertBuilder;
 use crate::base::Result;
 use crate::commit::last_committed;
 use crate::matching::SummaryCache;
-use crate::run::{Maintenance, WriteCall, scan_table};
-use crate::storage::{StoredTable, TableOptions};
+use crate::run::{AutoMaintenance, Maintenance, WriteCall, scan_table};
+use crate::storage::{StoredTable, TableOptions, Upkeep};
 
 /// A Lance table. Every call starts from its latest version. Clones share their caches.
 #[derive(Clone)]
 pub struct Table {
     pub(crate) stored: StoredTable,
     pub(super) summaries: Arc<SummaryCache>,
+    maintenance: Option<Arc<AutoMaintenance>>,
 }
 
 impl std::fmt::Debug for Table {
@@ -27,26 +28,33 @@ impl std::fmt::Debug for Table {
     }
 }
 
-/// The other half of the cache is the storage layer's.
-fn summary_cache(options: &TableOptions) -> Arc<SummaryCache> {
-    Arc::new(SummaryCache::new(options.cache_bytes / 2))
-}
-
 impl Table {
+    fn new(stored: StoredTable, options: &TableOptions) -> Self {
+        Self {
+            stored,
+            // The other half of the cache is the storage layer's.
+            summaries: Arc::new(SummaryCache::new(options.cache_bytes / 2)),
+            maintenance: options.auto_maintenance.then(Arc::default),
+        }
+    }
+
     /// Opens the table at a path, or at a `file:` or `s3:` URI.
     pub async fn open(uri: &str, options: TableOptions) -> Result<Self> {
-        Ok(Self {
-            summaries: summary_cache(&options),
-            stored: StoredTable::open(uri, options).await?,
-        })
+        let stored = StoredTable::open(uri, options.clone()).await?;
+        Ok(Self::new(stored, &options))
     }
 
     /// Creates an empty table, unless there is one.
     pub async fn create(uri: &str, schema: SchemaRef, options: TableOptions) -> Result<Self> {
-        Ok(Self {
-            summaries: summary_cache(&options),
-            stored: StoredTable::create(uri, schema, options).await?,
-        })
+        let stored = StoredTable::create(uri, schema, options.clone()).await?;
+        Ok(Self::new(stored, &options))
+    }
+
+    pub(super) fn write_call(&self) -> WriteCall {
+        WriteCall {
+            maintenance: self.maintenance.clone(),
+            ..WriteCall::new(self.stored.clone())
+        }
     }
 
     /// Starts a merge on the given key columns.
@@ -60,7 +68,7 @@ impl Table {
     /// Starts an insert.
     pub fn insert(&self) -> InsertBuilder {
         InsertBuilder {
-            call: WriteCall::new(self.stored.clone()),
+            call: self.write_call(),
             overwrite: false,
         }
     }
@@ -96,14 +104,25 @@ impl Table {
         scan_table(&self.stored, columns, filter, version).await
     }
 
+    /// Builds the indices that make small merges on these key columns cheap, unless they exist.
+    pub async fn create_index(
+        &self,
+        keys: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<()> {
+        let keys = keys.into_iter().map(Into::into).collect();
+        Maintenance::CreateIndex(keys).run(&self.stored).await
+    }
+
     /// Rewrites small fragments, and those with many deleted rows, into full ones.
     pub async fn compact(&self) -> Result<()> {
-        Maintenance::Compact.run(&self.stored).await
+        Maintenance::Compact(Upkeep::All).run(&self.stored).await
     }
 
     /// Adds the rows that the indices do not cover yet.
     pub async fn optimize_indices(&self) -> Result<()> {
-        Maintenance::OptimizeIndices.run(&self.stored).await
+        Maintenance::OptimizeIndices(Upkeep::All)
+            .run(&self.stored)
+            .await
     }
 
     /// Removes the versions older than `older_than`, and the files that only they use. The latest

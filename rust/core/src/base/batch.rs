@@ -93,11 +93,18 @@ pub(crate) fn copied(array: &ArrayRef) -> ArrayRef {
     make_array(copy.freeze())
 }
 
+/// The `bytes` for a batch, raised to what its `columns` need. Each array costs time and memory of
+/// its own, so batches of a few rows would make the cost grow with the square of the columns.
+pub(crate) fn room_for(columns: usize, bytes: usize) -> usize {
+    const BYTES_PER_COLUMN: usize = 2 << 10;
+    bytes.max(columns.max(1) * BYTES_PER_COLUMN)
+}
+
 /// Slices a batch into slices of at most `bytes` and `most_rows`, or of one row.
 pub(super) fn split(batch: RecordBatch, bytes: usize, most_rows: usize) -> Vec<RecordBatch> {
     let rows = batch.num_rows();
     let slices = batch_bytes(&batch)
-        .div_ceil(bytes.max(1))
+        .div_ceil(room_for(batch.num_columns(), bytes))
         .max(rows.div_ceil(most_rows))
         .min(rows);
     if slices <= 1 {
@@ -120,10 +127,11 @@ pub(crate) fn rows_within<'a>(
     batches: impl IntoIterator<Item = &'a RecordBatch>,
     bytes: usize,
 ) -> usize {
-    let widths = batches
-        .into_iter()
-        .map(|batch| batch_bytes(batch) / batch.num_rows().max(1));
-    (bytes / widths.max().unwrap_or(1).max(1)).clamp(1, BATCH_ROWS)
+    let fitting = batches.into_iter().map(|batch| {
+        let width = batch_bytes(batch) / batch.num_rows().max(1);
+        room_for(batch.num_columns(), bytes) / width.max(1)
+    });
+    fitting.min().unwrap_or(bytes).clamp(1, BATCH_ROWS)
 }
 
 /// Picks `(batch, row)` pairs from batches with one schema. There must be at least one batch.

@@ -9,6 +9,7 @@ mod memory;
 pub(crate) mod names;
 mod row_ids;
 mod row_sets;
+mod sort_by_value;
 mod spill;
 mod streams;
 mod tasks;
@@ -18,8 +19,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use self::batch::{
     BATCH_ROWS, array_bytes, batch_bytes, concat, copied, detached, differing, distinct_ascending,
-    even_runs, gather, rows_within, show, u64_column, u64_values, unnamed, unnamed_schema,
-    with_schema,
+    even_runs, gather, room_for, rows_within, show, u64_column, u64_values, unnamed,
+    unnamed_schema, with_schema,
 };
 pub(crate) use self::counts::Counter;
 pub use self::counts::RowCounts;
@@ -31,6 +32,7 @@ pub(crate) use self::memory::{Memory, SMALL_BYTES, SMALL_ROWS};
 pub(crate) use self::names::{ExtraColumns, bind, find, require, suggestion};
 pub(crate) use self::row_ids::{Ids, Ordinal, RowAddress, RowId};
 pub(crate) use self::row_sets::{AddressSet, OrdinalSet};
+pub(crate) use self::sort_by_value::sort_by_first_column;
 pub(crate) use self::spill::{
     ALL_KEYS, Cursor, Extent, Sortable, Sorted, Sorter, SpillFile, SpillSpace, decode_batch,
     encode_batch, sort,

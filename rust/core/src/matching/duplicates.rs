@@ -31,8 +31,8 @@ impl SourceKeys {
         }
         let first_wins =
             plan.latest_by.is_empty() && plan.spec.duplicate_keys() == DuplicateKeys::KeepFirst;
-        let mut suspects = self.suspects(memory);
-        while let Some(batch) = suspects.try_next().await? {
+        let mut suspects = Suspects::new(&self, memory);
+        while let Some(batch) = suspects.next(|row| !self.dropped.contains(row)).await? {
             let (ordinals, keys) = (batch.ids(), comparable(batch.keys())?);
             let ranks = comparable(&[batch.ranks(), &[ordinals.to_column()]].concat())?;
             let mut winners = HashMap::new();
@@ -57,11 +57,11 @@ impl SourceKeys {
     pub(crate) async fn find_duplicate(
         &self,
         plan: &Plan,
-        count: impl Fn(Ordinal) -> bool,
+        count: impl Fn(Ordinal) -> bool + Sync,
         memory: Memory,
     ) -> Result<Option<Error>> {
-        let mut suspects = self.suspects(memory);
-        while let Some(batch) = suspects.try_next().await? {
+        let mut suspects = Suspects::new(self, memory);
+        while let Some(batch) = suspects.next(&count).await? {
             let (ordinals, keys) = (batch.ids(), comparable(batch.keys())?);
             let mut seen = HashSet::new();
             let repeats = |&row: &usize| count(ordinals.get(row)) && !seen.insert(keys.row(row));
@@ -71,16 +71,49 @@ impl SourceKeys {
         }
         Ok(None)
     }
+}
 
-    /// Batches that together hold every repeated key, each key in one batch, and few other rows.
-    fn suspects(&self, memory: Memory) -> Lane<KeyBatch<Ordinal>> {
-        let sorted = Arc::clone(&self.sorted);
-        let ranges = stream::iter(sorted.ranges(ALL_KEYS, memory.keys() / 2));
-        let batches = ranges.map(Ok).try_filter_map(move |range| {
-            let sorted = Arc::clone(&sorted);
-            async move { with_repeated_hashes(sorted.load(range).await?, memory) }
+/// Reads the rows whose key may be repeated, and few others.
+struct Suspects {
+    /// Each with the number of its range of hashes. A range has several if one key overfills it.
+    parts: Lane<(usize, Vec<KeyBatch<Ordinal>>)>,
+    /// The rows of the last range so far.
+    earlier: (usize, Vec<KeyBatch<Ordinal>>),
+    memory: Memory,
+}
+
+impl Suspects {
+    fn new(keys: &SourceKeys, memory: Memory) -> Self {
+        let sorted = Arc::clone(&keys.sorted);
+        let ranges = stream::iter(sorted.ranges(ALL_KEYS, memory.keys() / 2)).enumerate();
+        let parts = ranges.flat_map(move |(number, range)| {
+            let parts = sorted.parts(range, memory.keys());
+            parts.map_ok(move |part| (number, part))
         });
-        batches.boxed()
+        Self {
+            parts: parts.boxed(),
+            earlier: Default::default(),
+            memory,
+        }
+    }
+
+    /// More rows, together with all earlier ones of their keys that still `matter`.
+    async fn next(
+        &mut self,
+        matter: impl Fn(Ordinal) -> bool,
+    ) -> Result<Option<KeyBatch<Ordinal>>> {
+        while let Some((range, mut batches)) = self.parts.try_next().await? {
+            let (last_range, earlier) = std::mem::take(&mut self.earlier);
+            for batch in earlier.into_iter().filter(|_| range == last_range) {
+                batches.push(batch.retain(&matter)?);
+            }
+            batches.retain(|batch| batch.len() > 0);
+            self.earlier = (range, batches.clone());
+            if let Some(suspects) = with_repeated_hashes(batches, self.memory)? {
+                return Ok(Some(suspects));
+            }
+        }
+        Ok(None)
     }
 }
 

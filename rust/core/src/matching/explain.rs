@@ -6,11 +6,12 @@ use datafusion::common::stats::Precision;
 use datafusion::physical_plan::{ExecutionPlan, displayable};
 use futures::{StreamExt, stream};
 
+use super::join;
 use super::join::JoinInput;
-use super::prune::{FragmentScan, Prefilter, Search, SummaryCache};
-use super::{join, prune};
+use super::prune::{FragmentScan, Prefilter, Search, SearchChoice, SummaryCache};
 use crate::base::{Memory, Result, RowId};
 use crate::plan::Plan;
+use crate::reader::TargetReader;
 
 pub(crate) struct MatchExplanation {
     pub(crate) speed_ups: Vec<String>,
@@ -29,7 +30,9 @@ pub(crate) async fn explain_match(
     let (table, known) = (&plan.snapshot, rows.get_value().map(|rows| *rows as u64));
     let table_rows = table.physical_rows();
     let (source_rows, cache) = (known.unwrap_or(1), summaries.copy());
-    let (searches, index) = prune::choose(plan, source_rows, &cache, memory).await?;
+    let reader = TargetReader::new(table.clone(), memory);
+    let choice = SearchChoice::new(plan, &reader, Some(source_rows), &cache, memory).await?;
+    let searches = &choice.searches;
     let count = |test: fn(&Search) -> bool| searches.iter().filter(|search| test(search)).count();
     // Each with the most source rows for which it is chosen.
     let mut chosen = Vec::new();
@@ -37,18 +40,23 @@ pub(crate) async fn explain_match(
         chosen.push(("prefilter".to_string(), table_rows / 2));
     }
     if count(|search| matches!(search, Search::Summary(_))) > 0 {
-        let most = prune::most_rows_for_summaries(table);
-        chosen.push(("key summaries".to_string(), most));
+        chosen.push(("key summaries".to_string(), choice.most_for_summaries));
     }
-    if let Some(index) = index.filter(|_| count(|search| matches!(search, Search::Index)) > 0) {
+    if let Some(index) = &choice.key_index {
         chosen.push((format!("index {}", index.index.name()), index.most_lookups));
     }
+    let narrows = choice.scope.is_some() || (plan.scope.is_some() && !plan.by_source.is_empty());
     let mut notes = Vec::new();
     if known.is_some() {
         notes.push(format!(
-            "keys scanned: {} of {} fragments whole, {} of them to be summarized",
+            "keys scanned: {} of {} fragments whole{}, {} of them to be summarized",
             count(|search| matches!(search, Search::Scan(_))),
             searches.len(),
+            if narrows {
+                " or as far as the scope reaches"
+            } else {
+                ""
+            },
             count(|search| matches!(search, Search::Scan(Some(_))))
         ));
     } else if !chosen.is_empty() {
@@ -60,8 +68,19 @@ pub(crate) async fn explain_match(
             limits.collect::<Vec<_>>().join(", ")
         ));
     }
+    let scope = choice.scope.iter().map(|test| (test, "the scope"));
+    let by_source = choice
+        .by_source
+        .iter()
+        .map(|test| (test, "a by-source clause"));
+    let tests = scope.chain(by_source);
+    let tests = tests.map(|(test, user)| format!("index {} for {user}", test.index.name()));
     Ok(MatchExplanation {
-        speed_ups: chosen.into_iter().map(|(name, _)| name).collect(),
+        speed_ups: chosen
+            .into_iter()
+            .map(|(name, _)| name)
+            .chain(tests)
+            .collect(),
         notes,
         join: describe_join(plan, rows, memory.lanes)?,
     })

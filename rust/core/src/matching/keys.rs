@@ -1,7 +1,6 @@
 //! Keys in the form in which both sides are compared.
 
 use std::marker::PhantomData;
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch};
@@ -73,6 +72,10 @@ impl<R: RowId> KeyBatch<R> {
     pub(super) fn filter(&self, mask: &BooleanArray) -> Result<Self> {
         Ok(Self::from_batch(filter_record_batch(&self.batch, mask)?))
     }
+
+    pub(super) fn retain(&self, is_kept: impl Fn(R) -> bool) -> Result<Self> {
+        self.filter(&self.ids().iter().map(|row| Some(is_kept(row))).collect())
+    }
 }
 
 impl<R: RowId> Sortable for KeyBatch<R> {
@@ -142,23 +145,15 @@ impl SourceKeys {
         Some(all)
     }
 
-    /// The keys in a range of `hashes`, without those of dropped rows.
-    pub(super) async fn load_kept(
+    /// Some of these keys, without those of dropped rows.
+    pub(super) fn without_dropped(
         &self,
-        hashes: RangeInclusive<u64>,
+        batches: Vec<KeyBatch<Ordinal>>,
     ) -> Result<Vec<KeyBatch<Ordinal>>> {
-        let batches = self.sorted.load(hashes).await?;
         if self.dropped.is_empty() {
             return Ok(batches);
         }
-        let kept = batches.iter().map(|batch| {
-            let ids = batch.ids();
-            batch.filter(
-                &ids.iter()
-                    .map(|row| Some(!self.dropped.contains(row)))
-                    .collect(),
-            )
-        });
-        kept.collect()
+        let is_kept = |row| !self.dropped.contains(row);
+        batches.iter().map(|batch| batch.retain(is_kept)).collect()
     }
 }

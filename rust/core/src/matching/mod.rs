@@ -18,7 +18,6 @@ mod source_rows;
 #[cfg(test)]
 mod tests;
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use datafusion::common::stats::Precision;
@@ -38,7 +37,7 @@ pub(crate) use self::scan::scan_keys;
 pub(crate) use self::scope::{in_scope, live_in_scope};
 pub(crate) use self::source_rows::{HeldRows, SourceRows};
 use crate::base::{
-    ALL_KEYS, AddressSet, Counter, Lane, Resources, Result, RowAddress, Sorted, even_runs, lazily,
+    ALL_KEYS, AddressSet, Counter, Lane, Ordinal, Resources, Result, RowAddress, Sorted, even_runs,
     sort, stream_of,
 };
 use crate::plan::Plan;
@@ -72,25 +71,9 @@ pub(crate) async fn find_matches(
     };
     let (pairs, mut unmatched) = match target {
         MatchTarget::Table(reader, summaries) => {
-            let table = &reader.snapshot;
-            let mut scans = prune::scans(plan, keys, &summaries, resources.memory).await?;
-            let all = if plan.by_source.is_empty() {
-                AddressSet::default()
-            } else if plan.scope.is_none() {
-                table.addresses()
-            } else {
-                // By-source clauses need the scope of every row, so keys are read only inside it.
-                let inside = live_in_scope(plan, &reader, table.addresses(), resources).await?;
-                let narrowed = scans.into_iter().filter_map(|scan| scan.around(&inside));
-                scans = narrowed.collect();
-                inside
-            };
-            (
-                matcher
-                    .join_scans(&reader, scans, table.physical_rows())
-                    .await?,
-                all,
-            )
+            let rows = prune::target_rows(plan, keys, &reader, &summaries, resources);
+            let ((scans, acted_on), all) = (rows.await?, reader.snapshot.physical_rows());
+            (matcher.join_scans(&reader, scans, all).await?, acted_on)
         }
         MatchTarget::Rows(reader, rows) => (
             matcher
@@ -157,54 +140,56 @@ impl Matcher<'_> {
             partitions,
             open: Box::new(move |_| scan.lane()),
         };
-        Ok(self.join(ALL_KEYS, target))
+        let source = keys.without_dropped(keys.sorted.held().unwrap_or_default())?;
+        join_keys(plan, source, target, resources)
     }
 
-    /// Joins one range of hashes at a time, so that each build side fits in memory.
+    /// Joins one range of hashes at a time, so that each build side fits in memory. A range that
+    /// one key overfills is joined in parts.
     fn join_sorted(&self, target: Arc<Sorted<KeyBatch<RowAddress>>>) -> Lane<PairBatch> {
-        let memory = self.resources.memory;
-        let joins = self
-            .keys
-            .sorted
-            .ranges(ALL_KEYS, memory.keys() / 2)
-            .into_iter()
-            .map(|hashes| {
-                let loads = target.ranges(hashes.clone(), memory.backlog() / 2);
-                let (loads, target) = (even_runs(loads, memory.lanes, |_| 1), Arc::clone(&target));
-                let input = JoinInput {
-                    rows: Precision::Absent,
-                    partitions: loads.len(),
-                    open: Box::new(move |partition| {
-                        let target = Arc::clone(&target);
-                        let batches = stream::iter(loads[partition].clone()).then(move |range| {
-                            let target = Arc::clone(&target);
-                            async move { target.load(range).await.map(stream_of) }
-                        });
-                        batches.try_flatten().boxed()
-                    }),
-                };
-                self.join(hashes, input)
-            });
-        stream::iter(joins.collect::<Vec<_>>()).flatten().boxed()
-    }
-
-    /// Joins the source's keys in a range of `hashes` with `target`, once the result is polled.
-    fn join(&self, hashes: RangeInclusive<u64>, target: JoinInput<RowAddress>) -> Lane<PairBatch> {
         let (plan, keys) = (Arc::clone(self.plan), Arc::clone(self.keys));
-        let Resources { memory, tasks, .. } = self.resources.clone();
-        lazily(async move {
-            let batches = keys.load_kept(hashes).await?;
-            let rows = batches.iter().map(KeyBatch::len).sum();
-            if rows == 0 {
-                return Ok(stream::empty().boxed());
-            }
-            let partitions = even_runs(batches, memory.lanes, KeyBatch::len);
-            let source = JoinInput {
-                rows: Precision::Exact(rows),
-                partitions: partitions.len(),
-                open: Box::new(move |partition| stream_of(partitions[partition].clone())),
+        let (resources, memory) = (self.resources.clone(), self.resources.memory);
+        let sorted = Arc::clone(&keys.sorted);
+        let ranges = stream::iter(sorted.ranges(ALL_KEYS, memory.keys() / 2));
+        let parts = ranges.flat_map(move |hashes| {
+            let parts = sorted.parts(hashes.clone(), memory.keys());
+            parts.map_ok(move |part| (hashes.clone(), part))
+        });
+        let joins = parts.map(move |part| {
+            let (hashes, source) = part?;
+            let loads = target.ranges(hashes, memory.backlog() / 2);
+            let (loads, target) = (even_runs(loads, memory.lanes, |_| 1), Arc::clone(&target));
+            let input = JoinInput {
+                rows: Precision::Absent,
+                partitions: loads.len(),
+                open: Box::new(move |partition| {
+                    let target = Arc::clone(&target);
+                    let parts = stream::iter(loads[partition].clone())
+                        .flat_map(move |range| target.parts(range, memory.backlog()));
+                    parts.map_ok(stream_of).try_flatten().boxed()
+                }),
             };
-            Ok(tasks.interleave(join::lanes(&plan, source, target)?))
-        })
+            join_keys(&plan, keys.without_dropped(source)?, input, &resources)
+        });
+        joins.try_flatten().boxed()
     }
+}
+
+fn join_keys(
+    plan: &Plan,
+    source: Vec<KeyBatch<Ordinal>>,
+    target: JoinInput<RowAddress>,
+    Resources { memory, tasks, .. }: &Resources,
+) -> Result<Lane<PairBatch>> {
+    let rows = source.iter().map(KeyBatch::len).sum();
+    if rows == 0 {
+        return Ok(stream::empty().boxed());
+    }
+    let partitions = even_runs(source, memory.lanes, KeyBatch::len);
+    let source = JoinInput {
+        rows: Precision::Exact(rows),
+        partitions: partitions.len(),
+        open: Box::new(move |partition| stream_of(partitions[partition].clone())),
+    };
+    Ok(tasks.interleave(join::lanes(plan, source, target)?))
 }

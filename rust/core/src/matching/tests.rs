@@ -2,7 +2,7 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::pairs::{PairOrder, Pairs};
 use super::source_rows::SourceRows;
-use super::{MatchTarget, find_matches};
+use super::{KeyBatch, MatchTarget, find_matches};
 use crate::base::{ALL_KEYS, Counter, Ordinal, Resources, RowAddress};
 use crate::plan::DuplicateKeys;
 use crate::tests::{Fixture, Matched, rows_of, upsert};
@@ -109,4 +109,55 @@ async fn a_target_of_some_rows_has_only_those_read() {
         (all_pairs(&matches.pairs).await, scanned.get()),
         (vec![(50, 1)], 10)
     );
+}
+
+/// Every other row of the source has the key 7, far more often than the keys' memory holds.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_key_that_overfills_the_memory_is_matched_in_parts() {
+    const ROWS: i64 = 100_000;
+    let source =
+        || (0..ROWS).map(|row| (if row % 2 == 0 { 7 } else { 100 + row }, row * 31 % ROWS));
+    let mut fixture = Fixture::new([(7, 0), (101, 0)]).await;
+    fixture.resources = Resources::for_test(1 << 20, 2);
+    let (memory, merge) = (fixture.resources.memory, || upsert(&fixture.table));
+    let hot = || (0..ROWS as u64).step_by(2);
+    let latest = hot().max_by_key(|row| row * 31 % ROWS as u64);
+
+    for (merge, kept) in [
+        (merge().duplicate_keys(DuplicateKeys::KeepFirst), vec![0]),
+        (
+            merge().duplicate_keys(DuplicateKeys::KeepLast),
+            vec![ROWS as u64 - 2],
+        ),
+        (merge().latest_by(["v"]), latest.into_iter().collect()),
+        (merge(), hot().collect()),
+    ] {
+        let found = fixture.matched(merge, source()).await;
+
+        let expected = kept.iter().map(|row| (0, *row)).chain([(1, 1)]);
+        assert_eq!(
+            all_pairs(&found.matches.pairs).await,
+            expected.collect::<Vec<_>>()
+        );
+        assert_eq!(
+            found.keys.dropped.len(),
+            (ROWS as usize / 2 - kept.len()) as u64
+        );
+        let parts = found.keys.sorted.parts(ALL_KEYS, memory.keys());
+        let sizes = parts.map_ok(|part| part.iter().map(KeyBatch::len).sum::<usize>());
+        assert!(
+            sizes
+                .try_all(|rows| async move { rows < 10_000 })
+                .await
+                .unwrap()
+        );
+
+        let both_ends = |row: Ordinal| [0, ROWS as u64 - 2].contains(&row.row());
+        let repeated = found.keys.find_duplicate(&found.plan, both_ends, memory);
+        assert!(repeated.await.unwrap().is_some());
+        let single = found
+            .keys
+            .find_duplicate(&found.plan, |row| row.row() < 2, memory);
+        assert!(single.await.unwrap().is_none());
+    }
 }

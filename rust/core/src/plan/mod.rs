@@ -126,7 +126,7 @@ impl Plan {
     pub(crate) fn carried(&self) -> Vec<usize> {
         let updated = self.updated();
         (0..self.snapshot.working().len())
-            .filter(|column| !updated.is_empty() && !updated.contains(column))
+            .filter(|column| !updated.is_empty() && updated.binary_search(column).is_err())
             .collect()
     }
 
@@ -154,10 +154,9 @@ impl Plan {
 
     /// The old values that an update needs.
     pub(crate) fn read_by_update(&self, assignments: &[Assignment]) -> Vec<usize> {
-        let unset = self
-            .updated()
-            .into_iter()
-            .filter(|column| assignments.iter().all(|set| set.column != *column));
+        let set = ascending(assignments.iter().map(|set| set.column));
+        let mut unset = self.updated();
+        unset.retain(|column| set.binary_search(column).is_err());
         let compared = self.spec.skip_unchanged();
         let own = assignments
             .iter()
@@ -168,6 +167,7 @@ impl Plan {
         });
         ascending(
             unset
+                .into_iter()
                 .chain(own.map(|set| set.column))
                 .chain(inputs)
                 .chain(self.scope_columns()),

@@ -13,7 +13,7 @@ use self::widths::ColumnWidths;
 use crate::align::{Conversion, Strictness};
 use crate::base::{
     BATCH_ROWS, BatchStream, Ids, Lane, Memory, Result, RowAddress, Sortable, Sorted, concat,
-    distinct_ascending, error, unnamed,
+    distinct_ascending, error, room_for, unnamed,
 };
 use crate::storage::{FragmentRead, Snapshot};
 
@@ -60,7 +60,7 @@ impl TargetReader {
         } else {
             WHILE_UNSEEN
         };
-        (self.memory.batch() / self.width(columns)).clamp(1, most)
+        (room_for(columns.len(), self.memory.batch()) / self.width(columns)).clamp(1, most)
     }
 
     /// Streams ranges of a fragment's rows, which must ascend.

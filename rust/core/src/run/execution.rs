@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use futures::future::BoxFuture;
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use tokio_util::sync::CancellationToken;
 
+use super::auto_maintenance::AutoMaintenance;
 use super::options::{Settings, WriteOptions};
 use super::progress::ProgressTracker;
 use super::report::{ProgressListener, WriteResult};
@@ -24,6 +25,7 @@ pub(crate) struct WriteCall {
     pub(crate) options: WriteOptions,
     pub(crate) listener: Option<Arc<dyn ProgressListener>>,
     pub(crate) cancel: CancellationToken,
+    pub(crate) maintenance: Option<Arc<AutoMaintenance>>,
 }
 
 /// A running call.
@@ -33,6 +35,7 @@ pub(super) struct Execution {
     pub(super) resources: Resources,
     pub(super) files: UncommittedFiles,
     pub(super) progress: Arc<ProgressTracker>,
+    maintenance: Option<Arc<AutoMaintenance>>,
 }
 
 impl WriteCall {
@@ -42,6 +45,7 @@ impl WriteCall {
             options: WriteOptions::default(),
             listener: None,
             cancel: CancellationToken::new(),
+            maintenance: None,
         }
     }
 
@@ -64,6 +68,7 @@ impl WriteCall {
             },
             settings,
             files: UncommittedFiles::default(),
+            maintenance: self.maintenance,
         });
         let work = tokio::spawn(work(Arc::clone(&execution)));
         let supervised = tokio::spawn(async move {
@@ -83,6 +88,20 @@ impl Execution {
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         self.resources.tasks.unless_stopped(work).await
+    }
+
+    /// Maintains the table after a call with this `result`, if it is set to. The call has committed,
+    /// so neither a failure nor a cancel changes its outcome.
+    pub(super) async fn maintain(&self, result: &WriteResult) {
+        let has_changed = result.num_files_written > 0 || result.rows.deleted > 0;
+        // A nested call must not wait for the commit lock, which the call around it may hold.
+        if let Some(maintenance) = &self.maintenance
+            && has_changed
+            && !self.settings.nested
+        {
+            let work = maintenance.after_commit(&self.table, result.version);
+            _ = self.unless_stopped(work.map(Ok).boxed()).await;
+        }
     }
 
     /// A planner for expressions in which `now()` gives this time.

@@ -9,15 +9,16 @@ use super::execution::WriteCall;
 use crate::base::{ErrorKind, Result, catching};
 use crate::commit::CommitLock;
 use crate::reader::TargetReader;
-use crate::storage::{Snapshot, StoredTable};
+use crate::storage::{Snapshot, StoredTable, Upkeep};
 
 const ATTEMPTS: usize = 5;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
-#[derive(Clone, Copy)]
 pub(crate) enum Maintenance {
-    Compact,
-    OptimizeIndices,
+    Compact(Upkeep),
+    OptimizeIndices(Upkeep),
+    /// For merges on these key columns.
+    CreateIndex(Vec<String>),
 }
 
 impl Maintenance {
@@ -25,9 +26,10 @@ impl Maintenance {
         let (mut commit_lock, mut attempt) = (None, 1);
         loop {
             let base = table.latest_writable().await?;
-            let work = match self {
-                Self::Compact => compact(table, &base).boxed(),
-                Self::OptimizeIndices => table.optimize_indices(&base).boxed(),
+            let work = match &self {
+                Self::Compact(upkeep) => compact(table, &base, *upkeep).boxed(),
+                Self::OptimizeIndices(upkeep) => table.optimize_indices(&base, *upkeep).boxed(),
+                Self::CreateIndex(keys) => table.index_keys(&base, keys).boxed(),
             };
             match catching(work).await {
                 Err(error) if error.kind() == ErrorKind::CommitConflict && attempt < ATTEMPTS => {
@@ -44,8 +46,8 @@ impl Maintenance {
     }
 }
 
-async fn compact(table: &StoredTable, base: &Snapshot) -> Result<()> {
-    let compaction = Arc::new(table.plan_compaction(base).await?);
+async fn compact(table: &StoredTable, base: &Snapshot, upkeep: Upkeep) -> Result<()> {
+    let compaction = Arc::new(table.plan_compaction(base, upkeep).await?);
     let planned = Arc::clone(&compaction);
     // As a call, so that a failure removes the files of all its tasks.
     let rewritten = WriteCall::new(table.clone()).execute(move |execution| {

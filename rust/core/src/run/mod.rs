@@ -1,5 +1,6 @@
 //! Schedules the stages: for a merge or an insert in this process, and for one on a cluster.
 
+mod auto_maintenance;
 mod cluster;
 mod execution;
 mod explain;
@@ -15,6 +16,7 @@ mod stages;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::auto_maintenance::AutoMaintenance;
 pub use self::cluster::{
     Cluster, ClusterCall, ClusterOperation, Round, RoundContext, RoundOutcome,
 };

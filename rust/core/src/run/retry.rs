@@ -41,6 +41,16 @@ pub(super) trait DryRun: Preparer {
 /// Prepares and commits a change, until that succeeds, fails, or has lost too many races.
 pub(super) async fn commit_with_retries(
     execution: &Execution,
+    preparer: impl Preparer,
+) -> Result<WriteResult> {
+    // The source and the commit lock are let go before any maintenance.
+    let result = until_committed(execution, preparer).await?;
+    execution.maintain(&result).await;
+    Ok(result)
+}
+
+async fn until_committed(
+    execution: &Execution,
     mut preparer: impl Preparer,
 ) -> Result<WriteResult> {
     let mut retries = Retries::new(execution, &preparer);

@@ -19,7 +19,7 @@ use super::range_index::RangeIndex;
 use super::same_schema::{locate_all, nullable};
 use crate::base::{
     BatchStream, ExtraColumns, Memory, Result, bail, distinct_ascending, error, even_runs, lazily,
-    names,
+    names, room_for,
 };
 use crate::storage::StoredTable;
 
@@ -66,7 +66,7 @@ pub(super) async fn provider<F: Format>(
     let settings = Arc::new(ReadSettings {
         schema: Arc::clone(&schema),
         nanos,
-        batch_bytes: memory.batch(),
+        batch_bytes: room_for(schema.fields().len(), memory.batch()),
     });
     Ok(FnProvider {
         name: F::PROVIDER,

@@ -23,17 +23,20 @@ use super::storable::{
     has_boolean_in_struct, has_list_in_struct, has_packed_struct, has_small_dictionary,
 };
 use super::table::StoredTable;
+use super::upkeep::{Upkeep, worth_compacting};
 use crate::base::{BatchStream, ErrorKind, Result, RowAddress, bail};
 
 /// The table's own `lance.compaction.*` settings, as far as they are safe.
-async fn options(dataset: &Dataset) -> Result<CompactionOptions> {
+async fn options(dataset: &Dataset, upkeep: Upkeep) -> Result<CompactionOptions> {
     let mut options = CompactionOptions::from_dataset_config(dataset.config())?;
     if indices::has_deferred_remaps(dataset).await? {
         // An index that is remapped now loses the rows whose earlier moves it has not seen yet.
         options.defer_index_remap = true;
     } else if options.defer_index_remap {
-        // Lance refuses to defer with stable row ids.
-        options.defer_index_remap = !dataset.manifest.uses_stable_row_ids()
+        // Lance refuses to defer with stable row ids. A deferral also ends our use of the indices,
+        // which maintenance that nobody has called for must not.
+        options.defer_index_remap = upkeep == Upkeep::All
+            && !dataset.manifest.uses_stable_row_ids()
             && indices::needing_remap(dataset).await?.is_empty();
     }
     let columns = Schema::from(dataset.schema()).fields;
@@ -89,13 +92,22 @@ pub(crate) struct Compacted(Vec<RewriteResult>);
 
 impl StoredTable {
     /// Plans a compaction, or refuses one that would break an index.
-    pub(crate) async fn plan_compaction(&self, base: &Snapshot) -> Result<Compaction> {
-        let options = options(&base.dataset).await?;
+    pub(crate) async fn plan_compaction(
+        &self,
+        base: &Snapshot,
+        upkeep: Upkeep,
+    ) -> Result<Compaction> {
+        let mut options = options(&base.dataset, upkeep).await?;
         let handler = CheckedCommits {
             unexpected_index: (!options.defer_index_remap).then_some(FRAG_REUSE_INDEX_NAME),
             ..CheckedCommits::for_maintenance(base).await?
         };
         let mut dataset = self.load_with(handler).await?;
+        if upkeep == Upkeep::WhatPays {
+            let chosen = worth_compacting(&dataset)?;
+            let ids = dataset.fragments().iter().map(|own| own.id as u32);
+            options.excluded_fragment_ids = ids.filter(|id| !chosen.contains(*id)).collect();
+        }
         let mut plan = plan_compaction(&dataset, &options).await?;
         if plan.num_tasks() > 0 && options.defer_index_remap {
             check_deferral(&dataset, &plan).await?;

@@ -14,13 +14,16 @@ use lance_table::format::IndexMetadata;
 use lance_table::system_index::frag_reuse::FRAG_REUSE_INDEX_NAME;
 use lance_table::system_index::is_system_index;
 
+use super::btree_build::{build_btree, is_out_of_sort_memory};
 use super::damage::unreadable_index;
+use super::equality_index::is_btree;
 use super::errors::lance_error;
 use super::manifest::CheckedCommits;
 use super::snapshot::Snapshot;
 use super::storable::has_small_dictionary;
 use super::table::StoredTable;
-use crate::base::{ErrorKind, Result};
+use super::upkeep::{Upkeep, lagging_indices};
+use crate::base::{ErrorKind, Result, bail};
 
 /// Whether a compaction has left the indices to be remapped later. If a plain compaction by Lance
 /// follows, they lose rows and show no sign of it, so no lookup relies on them.
@@ -32,7 +35,7 @@ pub(super) async fn has_deferred_remaps(dataset: &Dataset) -> Result<bool> {
 }
 
 /// The segments of the indices that users made.
-async fn of_users(dataset: &Dataset) -> Result<Vec<IndexMetadata>> {
+pub(super) async fn of_users(dataset: &Dataset) -> Result<Vec<IndexMetadata>> {
     let mut indices = dataset.load_indices().await?.to_vec();
     indices.retain(|index| !is_system_index(index) && !index.fields.is_empty());
     Ok(indices)
@@ -55,6 +58,15 @@ async fn covering_rows(dataset: &Dataset) -> Result<Vec<IndexMetadata>> {
 }
 
 async fn open(dataset: &Dataset, index: &IndexMetadata) -> Result<Arc<dyn Index>> {
+    // Each commit of ours moves `dataset` to the latest version, with the other writers' work.
+    let current = dataset.load_indices().await?;
+    if current.iter().all(|other| other.uuid != index.uuid) {
+        bail!(
+            CommitConflict,
+            "another writer has replaced the index {}",
+            index.name
+        );
+    }
     let column = dataset.schema().field_path(index.fields[0])?;
     let opened = dataset.open_generic_index(&column, &index.uuid, &NoOpMetricsCollector);
     opened
@@ -98,27 +110,50 @@ pub(super) async fn needing_remap(dataset: &Dataset) -> Result<Vec<(IndexMetadat
 
 impl StoredTable {
     /// Adds the rows that the indices do not cover yet. It may commit more than once.
-    pub(crate) async fn optimize_indices(&self, base: &Snapshot) -> Result<()> {
+    pub(crate) async fn optimize_indices(&self, base: &Snapshot, upkeep: Upkeep) -> Result<()> {
         let handler = CheckedCommits::for_maintenance(base).await?;
-        optimize(&mut self.load_with(handler).await?).await
+        let mut dataset = self.load_with(handler).await?;
+        for index in with_outdated_zones(&dataset).await? {
+            rebuild(&mut dataset, &index).await?;
+        }
+        match upkeep {
+            Upkeep::All => optimize_all(&mut dataset).await,
+            Upkeep::WhatPays => extend_lagging(&mut dataset).await,
+        }
     }
 }
 
-async fn optimize(dataset: &mut Dataset) -> Result<()> {
-    for index in with_outdated_zones(dataset).await? {
-        rebuild(dataset, &index).await?;
+/// Lance fails to split or join the partitions of a vector column whose name it has to quote.
+async fn can_only_append(dataset: &Dataset, index: &IndexMetadata) -> Result<bool> {
+    Ok(dataset.schema().field_path(index.fields[0])?.contains('`')
+        && (!covers_rows(index) || kind_of(dataset, index).await?.is_vector()))
+}
+
+async fn extend_lagging(dataset: &mut Dataset) -> Result<()> {
+    for (index, segments) in lagging_indices(dataset).await? {
+        let options = if can_only_append(dataset, &index).await? {
+            OptimizeOptions::append()
+        } else if covers_rows(&index) && kind_of(dataset, &index).await?.is_scalar() {
+            // With stable row ids, a mere append leaves a moved row's old entries to be found too.
+            let least = usize::from(dataset.manifest.uses_stable_row_ids());
+            OptimizeOptions::merge(segments.max(least))
+        } else {
+            OptimizeOptions::default()
+        };
+        optimize_alone(dataset, &index, options).await?;
     }
+    Ok(())
+}
+
+async fn optimize_all(dataset: &mut Dataset) -> Result<()> {
     let (mut usual, mut quoted) = (Vec::new(), Vec::new());
     for index in by_name(dataset).await? {
-        if dataset.schema().field_path(index.fields[0])?.contains('`')
-            && (!covers_rows(&index) || kind_of(dataset, &index).await?.is_vector())
-        {
+        if can_only_append(dataset, &index).await? {
             quoted.push(index);
         } else {
             usual.push(index);
         }
     }
-    // Lance fails to split or join the partitions of a vector column whose name it has to quote.
     for index in &quoted {
         optimize_alone(dataset, index, OptimizeOptions::append()).await?;
     }
@@ -128,6 +163,7 @@ async fn optimize(dataset: &mut Dataset) -> Result<()> {
         .await
     {
         Err(Arrow { .. } | InvalidInput { .. } | NotFound { .. } | Unprocessable { .. }) => {}
+        Err(cause) if is_out_of_sort_memory(&cause) => {}
         outcome => return Ok(outcome?),
     }
     for index in &usual {
@@ -177,6 +213,10 @@ async fn optimize_alone(
     match dataset.optimize_indices(&alone(options)).await {
         // When Lance has to build an index on a struct's child again, it looks for a column of that name.
         Err(InvalidInput { .. }) if is_child && rebuild(dataset, index).await? => {}
+        Err(cause)
+            if is_out_of_sort_memory(&cause)
+                && is_btree(index)
+                && rebuild(dataset, index).await? => {}
         // When it joins small partitions of vectors, it misses the temp file of one without new rows.
         Err(NotFound { .. }) => {
             dataset
@@ -230,9 +270,13 @@ async fn rebuild(dataset: &mut Dataset, index: &IndexMetadata) -> Result<bool> {
     let opened = dataset.open_scalar_index(&column, &index.uuid, &NoOpMetricsCollector);
     let settings = opened.await?.derive_index_params()?;
     let name = Some(index.name.clone());
-    dataset
-        .create_index(&[&column], IndexType::Scalar, name, &settings, true)
-        .await?;
+    if is_btree(index) {
+        build_btree(dataset, &column, name, &settings).await?;
+    } else {
+        dataset
+            .create_index(&[&column], IndexType::Scalar, name, &settings, true)
+            .await?;
+    }
     log::info!("built the index {} of {} again", index.name, dataset.uri());
     Ok(true)
 }

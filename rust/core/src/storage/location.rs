@@ -23,6 +23,7 @@ pub struct TableOptions {
     pub(crate) cache_bytes: usize,
     /// Whether our page writer and text compression are used where they can be.
     pub(crate) own_text_compression: bool,
+    pub(crate) auto_maintenance: bool,
     wrapper: Option<Arc<dyn WrappingObjectStore>>,
 }
 
@@ -33,6 +34,7 @@ impl Default for TableOptions {
             sync_to_disk: true,
             cache_bytes: 256 << 20,
             own_text_compression: true,
+            auto_maintenance: false,
             wrapper: None,
         }
     }
@@ -68,6 +70,15 @@ impl TableOptions {
     pub fn own_text_compression(self, own_text_compression: bool) -> Self {
         Self {
             own_text_compression,
+            ..self
+        }
+    }
+
+    /// Whether a call that has changed the table goes on to compact it and extend its indices, when
+    /// that pays. This removes no version, and its failure fails no call. The default is false.
+    pub fn auto_maintenance(self, auto_maintenance: bool) -> Self {
+        Self {
+            auto_maintenance,
             ..self
         }
     }

@@ -3,6 +3,8 @@
 //! A [`StoredTable`] gives a [`Snapshot`] of each version, which can be read. A [`FileWriter`] makes
 //! data files for a snapshot, and [`StoredTable::commit`] turns an [`Edit`] of it into the next version.
 
+mod btree_build;
+mod btree_pages;
 mod compaction;
 mod damage;
 mod data;
@@ -14,8 +16,10 @@ mod features;
 #[cfg(test)]
 mod hooks;
 mod in_flight;
+mod index_sample;
 mod indices;
 mod joined_reads;
+mod key_indices;
 mod location;
 mod manifest;
 mod read;
@@ -27,6 +31,7 @@ mod stored;
 mod table;
 mod types;
 mod uncommitted;
+mod upkeep;
 mod versions;
 
 pub(crate) use self::data::FileWriter;
@@ -53,3 +58,4 @@ pub(crate) use self::types::{
     register_functions, safe_coerce_scalar, type_name,
 };
 pub(crate) use self::uncommitted::{UncommittedFiles, local_path};
+pub(crate) use self::upkeep::Upkeep;

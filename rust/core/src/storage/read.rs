@@ -138,6 +138,10 @@ impl Snapshot {
             let _ = &reader;
             let failure = match batch {
                 Ok(Ok(batch)) => {
+                    let fields = batch.schema_ref().fields().iter();
+                    if fields.map(|field| field.name()).eq(&names) {
+                        return Ok(batch);
+                    }
                     let positions = names.iter().map(|name| batch.schema_ref().index_of(name));
                     return Ok(batch.project(&positions.collect::<Result<Vec<_>, _>>()?)?);
                 }

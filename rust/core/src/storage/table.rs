@@ -159,4 +159,13 @@ impl StoredTable {
             .load()
             .await?)
     }
+
+    /// The same for a given version.
+    pub(super) async fn load_at(&self, handler: CheckedCommits, version: u64) -> Result<Dataset> {
+        let builder = self.location.builder(self.uri()).with_version(version);
+        Ok(builder
+            .with_commit_handler(Arc::new(handler))
+            .load()
+            .await?)
+    }
 }

@@ -3,13 +3,14 @@
 use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::vec::IntoIter;
 
 use arrow::array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::in_memory::{InMemory, within};
 use super::{Extent, SpillFile};
-use crate::base::batch::u64_values;
+use crate::base::batch::{batch_bytes, u64_values};
 use crate::base::error::Result;
 use crate::base::streams::Lane;
 use crate::base::tasks::off_worker;
@@ -107,14 +108,22 @@ impl<B: Sortable> Sorted<B> {
             .collect()
     }
 
-    /// The rows within `keys`, in no order.
-    pub(crate) async fn load(&self, keys: RangeInclusive<u64>) -> Result<Vec<B>> {
-        let batches = if self.is_spilled() {
-            self.read_chunks(keys).await?
-        } else {
-            self.held.filter(&keys)?
-        };
-        Ok(batches.into_iter().map(B::from_batch).collect())
+    /// The rows within `keys`, in no order. Those on disk come in parts of about `bytes`.
+    pub(crate) fn parts(self: &Arc<Self>, keys: RangeInclusive<u64>, bytes: usize) -> Lane<Vec<B>> {
+        let typed = |part: Vec<RecordBatch>| part.into_iter().map(B::from_batch).collect();
+        if !self.is_spilled() {
+            let held = Arc::clone(&self.held);
+            return stream::once(async move { held.filter(&keys).map(typed) }).boxed();
+        }
+        let (file, extents) = (Arc::clone(&self.file), self.extents(&keys));
+        let parts = stream::try_unfold(extents, move |mut extents| {
+            let (file, keys) = (Arc::clone(&file), keys.clone());
+            off_worker(move || {
+                let part = read_within(&file, &mut extents, &keys, bytes)?;
+                Ok((!part.is_empty()).then_some((part, extents)))
+            })
+        });
+        parts.map_ok(typed).boxed()
     }
 
     /// The rows within `keys`, in key order, loading about `bytes` at a time.
@@ -135,24 +144,39 @@ impl<B: Sortable> Sorted<B> {
     }
 
     async fn read_chunks(&self, keys: RangeInclusive<u64>) -> Result<Vec<RecordBatch>> {
+        let (file, mut extents) = (Arc::clone(&self.file), self.extents(&keys));
+        off_worker(move || read_within(&file, &mut extents, &keys, usize::MAX)).await
+    }
+
+    /// Where the chunks lie that may have some of the `keys`.
+    fn extents(&self, keys: &RangeInclusive<u64>) -> IntoIter<Extent> {
         let overlaps =
             |chunk: &&Chunk| chunk.keys.start() <= keys.end() && chunk.keys.end() >= keys.start();
-        let extents: Vec<_> = self
-            .chunks
-            .iter()
-            .filter(overlaps)
+        let chunks = self.chunks.iter().filter(overlaps);
+        chunks
             .map(|chunk| chunk.extent)
-            .collect();
-        let file = Arc::clone(&self.file);
-        off_worker(move || {
-            let mut batches = Vec::new();
-            for extent in extents {
-                batches.extend(within(&file.read_blocking(extent)?, &keys));
-            }
-            Ok(batches)
-        })
-        .await
+            .collect::<Vec<_>>()
+            .into_iter()
     }
+}
+
+/// The rows within `keys` of the next `extents`, up to their end or to about `bytes`.
+fn read_within(
+    file: &SpillFile,
+    extents: &mut IntoIter<Extent>,
+    keys: &RangeInclusive<u64>,
+    bytes: usize,
+) -> Result<Vec<RecordBatch>> {
+    let (mut batches, mut held) = (Vec::new(), 0);
+    while held < bytes.max(1)
+        && let Some(extent) = extents.next()
+    {
+        if let Some(batch) = within(&file.read_blocking(extent)?, keys) {
+            held += batch_bytes(&batch);
+            batches.push(batch);
+        }
+    }
+    Ok(batches)
 }
 
 /// Reads a sorted stream up to one key at a time.

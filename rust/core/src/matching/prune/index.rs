@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use roaring::RoaringBitmap;
 
+use super::cost::Columns;
 use crate::base::{AddressSet, Ordinal, Result};
 use crate::matching::keys::KeyBatch;
 use crate::plan::Plan;
-use crate::storage::{EqualityIndex, FragmentInfo, Snapshot};
-
-/// One lookup in an index costs about as much as scanning this many keys.
-const ROWS_PER_LOOKUP: u64 = 16 * 1024;
+use crate::reader::TargetReader;
+use crate::storage::{EqualityIndex, Snapshot};
 
 /// An index that is worth using for a merge.
 pub(in crate::matching) struct KeyIndex {
@@ -22,33 +21,46 @@ pub(in crate::matching) struct KeyIndex {
 }
 
 impl KeyIndex {
-    /// An index that serves `lookups` keys at less cost than a scan.
-    pub(super) async fn choose(plan: &Plan, lookups: u64) -> Result<Option<Self>> {
-        let (table, forced) = (&plan.snapshot, plan.spec.tuning().index);
-        if plan.spec.use_index == Some(false) || forced == Some(false) {
+    /// The index that serves `lookups` keys at the least cost, if that is below a scan's.
+    pub(super) async fn choose(
+        plan: &Plan,
+        reader: &TargetReader,
+        lookups: u64,
+    ) -> Result<Option<Self>> {
+        let (table, mut best) = (&plan.snapshot, None);
+        let Some(forced) = index_use(plan) else {
             return Ok(None);
-        }
+        };
         for (key, &column) in plan.keys.iter().enumerate() {
             let Some(index) = table.equality_index(column).await? else {
                 continue;
             };
-            let covered = table
-                .fragments()
-                .filter(|own| index.fragments.contains(own.id()));
-            let rows: u64 = covered.map(FragmentInfo::rows).sum();
-            let most_lookups = rows / ROWS_PER_LOOKUP;
-            if rows > 0 && (forced == Some(true) || lookups <= most_lookups) {
-                return Ok(Some(Self {
+            let covered = |id| index.fragments.contains(id);
+            let keys = Columns::new(table, reader.width(&plan.keys), covered);
+            let width = reader.width(&[column]);
+            let most = |shared| keys.most_keys(|count| keys.through_index(count, width, shared));
+            // A whole key is mostly unique, but a part of one may be a tenant's id or a line's number.
+            let shared = match plan.keys.len() > 1 && (forced || lookups <= most(1)) {
+                true => index.sample(table).await?.rows_per_value,
+                false => 1,
+            };
+            let most_lookups = most(shared);
+            // An index on few of the fragments leaves the others to be scanned.
+            let rank = (index.rows * 2 > table.physical_rows(), u64::MAX - shared);
+            let is_better = best.as_ref().is_none_or(|(other, _)| rank > *other);
+            if is_better && (forced || lookups <= most_lookups) {
+                let chosen = Self {
                     index,
                     key,
                     most_lookups,
-                }));
+                };
+                best = Some((rank, chosen));
             }
         }
-        Ok(None)
+        Ok(best.map(|(_, chosen)| chosen))
     }
 
-    /// The rows of `fragments` that have one of the source's values in the indexed column.
+    /// Rows of `fragments`, among them all that have one of the source's values in the indexed column.
     pub(super) async fn candidates(
         &self,
         table: &Snapshot,
@@ -61,4 +73,10 @@ impl KeyIndex {
             .collect();
         self.index.find(table, fragments, &values).await
     }
+}
+
+/// `None` if the merge may use no index, and else whether it is to use one whatever the cost.
+pub(super) fn index_use(plan: &Plan) -> Option<bool> {
+    let forced = plan.spec.tuning().index;
+    (plan.spec.use_index != Some(false) && forced != Some(false)).then_some(forced == Some(true))
 }

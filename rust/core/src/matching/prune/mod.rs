@@ -1,5 +1,9 @@
-//! Chooses which of the target's rows to scan. It only leaves out rows that cannot match.
+//! Finds which of the target's rows to read. It only leaves out rows that cannot match or act.
 
+mod choice;
+mod conditions;
+mod cost;
+mod fragment_scan;
 mod index;
 mod prefilter;
 mod summaries;
@@ -10,179 +14,86 @@ use std::sync::{Arc, LazyLock};
 
 use roaring::RoaringBitmap;
 
-use self::index::KeyIndex;
+pub(super) use self::choice::{Search, SearchChoice};
+pub(super) use self::fragment_scan::FragmentScan;
 pub(super) use self::prefilter::Prefilter;
 pub(crate) use self::summaries::SummaryCache;
-use self::summaries::{Cached, SummaryKey, SummarySlot};
 pub(super) use self::summary::Summarizer;
-use self::summary::Summary;
 use super::keys::{KeyBatch, SourceKeys};
-use crate::base::{AddressSet, Memory, Result};
+use super::scope::live_in_scope;
+use crate::base::{AddressSet, Resources, Result};
 use crate::plan::Plan;
-use crate::storage::{FragmentInfo, Snapshot};
+use crate::reader::TargetReader;
 
-/// The most rows in one scan of a fragment, so that lanes end together.
-const SCAN_ROWS: u64 = 512 * 1024;
-
-/// A summary pays off when the source has a key for at most one in this many table rows, since
-/// each key that it finds costs a zone of rows.
-const ROWS_PER_KEY: u64 = 1024;
-const FEW_KEYS: u64 = 256;
-
-/// Rows of one fragment whose keys are to be read.
-pub(super) struct FragmentScan {
-    pub(super) fragment: u32,
-    pub(super) ranges: Vec<Range<u64>>,
-    /// Present if the scan has all the fragment's rows, and is to leave a summary of them.
-    pub(super) summary: Option<SummarySlot>,
-}
-
-impl FragmentScan {
-    pub(super) fn of_rows(rows: &AddressSet) -> Vec<Self> {
-        rows.fragments()
-            .flat_map(|(id, offsets)| Self::of_offsets(id, offsets))
-            .collect()
+/// Scans of all rows of the plan's version in which the source's keys may lie, and the rows on which
+/// a by-source clause may act.
+pub(super) async fn target_rows(
+    plan: &Arc<Plan>,
+    keys: &SourceKeys,
+    reader: &Arc<TargetReader>,
+    cache: &Arc<SummaryCache>,
+    resources: &Resources,
+) -> Result<(Vec<FragmentScan>, AddressSet)> {
+    let table = &plan.snapshot;
+    if keys.rows() == 0 && plan.by_source.is_empty() {
+        return Ok(Default::default());
     }
-
-    pub(super) fn of_fragment(fragment: FragmentInfo<'_>) -> Vec<Self> {
-        Self::of_offsets(fragment.id(), &fragment.offsets())
+    let lookups = (keys.rows() > 0 && !keys.sorted.is_spilled()).then(|| keys.rows());
+    let mut choice = SearchChoice::new(plan, reader, lookups, cache, resources.memory).await?;
+    let mut scans = key_scans(plan, keys, &mut choice, cache).await?;
+    let mut inside = match &choice.scope {
+        Some(test) => Some(spans(test.candidates(table).await?)),
+        None => None,
+    };
+    if !plan.by_source.is_empty() && plan.scope.is_some() {
+        // By-source clauses need the scope of every row, so keys are read only inside it.
+        let rows = inside.unwrap_or_else(|| table.addresses());
+        inside = Some(live_in_scope(plan, reader, rows, resources).await?);
     }
-
-    fn of_offsets(fragment: u32, offsets: &RoaringBitmap) -> Vec<Self> {
-        let (mut scans, mut room, mut offsets) = (Vec::<Self>::new(), 0, offsets.iter());
-        while let Some(run) = offsets.next_range() {
-            let (mut start, end) = (u64::from(*run.start()), u64::from(*run.end()) + 1);
-            while start < end {
-                if room == 0 {
-                    scans.push(Self {
-                        fragment,
-                        ranges: Vec::new(),
-                        summary: None,
-                    });
-                    room = SCAN_ROWS;
-                }
-                let (rows, last) = (room.min(end - start), scans.len() - 1);
-                scans[last].ranges.push(start..start + rows);
-                (start, room) = (start + rows, room - rows);
-            }
+    if let Some(inside) = &inside {
+        scans = scans
+            .into_iter()
+            .filter_map(|scan| scan.around(inside))
+            .collect();
+    }
+    if plan.by_source.is_empty() {
+        return Ok((scans, AddressSet::default()));
+    }
+    let mut acted_on = inside.unwrap_or_else(|| table.addresses());
+    if !choice.by_source.is_empty() {
+        let mut passing = AddressSet::default();
+        for test in &choice.by_source {
+            passing.add(&test.candidates(table).await?);
         }
-        scans
+        acted_on = acted_on.intersection(&passing);
     }
-
-    pub(super) fn rows(&self) -> u64 {
-        self.ranges
-            .iter()
-            .map(|range| range.end - range.start)
-            .sum()
-    }
-
-    /// What the scan may hold of rows of this `width`, as they are stored and decoded.
-    pub(super) fn bytes(&self, width: usize) -> usize {
-        2 * self.rows() as usize * width
-    }
-
-    /// Leaves out what lies before the first of the `wanted` rows of its fragment, and after the last.
-    pub(super) fn around(mut self, wanted: &AddressSet) -> Option<Self> {
-        let offsets = wanted.in_fragment(self.fragment)?;
-        let (start, end) = (u64::from(offsets.min()?), u64::from(offsets.max()?) + 1);
-        if self.summary.is_none() {
-            self.ranges.retain_mut(|range| {
-                *range = range.start.max(start)..range.end.min(end);
-                !range.is_empty()
-            });
-        }
-        (!self.ranges.is_empty()).then_some(self)
-    }
+    Ok((scans, acted_on))
 }
 
-/// The most source rows for which summaries pay off.
-pub(super) fn most_rows_for_summaries(table: &Snapshot) -> u64 {
-    FEW_KEYS.max(table.physical_rows() / ROWS_PER_KEY)
+/// In each fragment, all from the first of the `rows` to the last, which is quicker to read than
+/// many rows apart.
+fn spans(rows: AddressSet) -> AddressSet {
+    let spans = rows.fragments().filter_map(|(id, offsets)| {
+        let mut span = RoaringBitmap::new();
+        span.insert_range(offsets.min()?..=offsets.max()?);
+        Some((id, span))
+    });
+    spans.collect()
 }
 
-/// How the keys of one fragment are searched.
-pub(super) enum Search {
-    Summary(Arc<Summary>),
-    Index,
-    /// All keys are read, and summarized under the key if there is one.
-    Scan(Option<SummaryKey>),
-}
-
-/// The search of each fragment for a source of `source_rows`, and the index that some may use.
-pub(super) async fn choose(
-    plan: &Plan,
-    source_rows: u64,
-    cache: &SummaryCache,
-    memory: Memory,
-) -> Result<(Vec<Search>, Option<KeyIndex>)> {
-    let (table, tuning) = (&plan.snapshot, plan.spec.tuning());
-    let mut searches: Vec<_> = table.fragments().map(|_| Search::Scan(None)).collect();
-    if tuning
-        .summaries
-        .unwrap_or(source_rows <= most_rows_for_summaries(table))
-    {
-        let ids = table.field_ids(&plan.keys);
-        let keyed = table
-            .fragments()
-            .zip(&mut searches)
-            .filter_map(|(fragment, search)| {
-                Some((
-                    (SummaryKey::of(fragment, &ids)?, fragment.rows() as usize),
-                    search,
-                ))
-            });
-        let (keys, searches): (Vec<_>, Vec<_>) = keyed.unzip();
-        let cached = cache.look_up(&keys, tuning.summaries == Some(true));
-        // Building a summary holds a hash for each row. What does not fit is left to later merges.
-        let mut room = memory.source_rows() / 8;
-        for (((key, rows), cached), search) in keys.into_iter().zip(cached).zip(searches) {
-            match cached {
-                Cached::Ready(summary) => *search = Search::Summary(summary),
-                Cached::WorthBuilding if rows <= room => {
-                    room -= rows;
-                    *search = Search::Scan(Some(key));
-                }
-                _ => {}
-            }
-        }
-    }
-    let index = KeyIndex::choose(plan, source_rows).await?;
-    for (fragment, search) in table.fragments().zip(&mut searches) {
-        // A table that is merged into again gains more from summaries, which outlive the index's coverage.
-        if let (Some(chosen), Search::Scan(summarize)) = (&index, &search)
-            && chosen.index.fragments.contains(fragment.id())
-            && (summarize.is_none() || tuning.index == Some(true))
-        {
-            *search = Search::Index;
-        }
-    }
-    Ok((searches, index))
-}
-
-/// Scans of all rows of the plan's version in which the source's keys may lie.
-pub(super) async fn scans(
+async fn key_scans(
     plan: &Plan,
     keys: &SourceKeys,
+    choice: &mut SearchChoice,
     cache: &Arc<SummaryCache>,
-    memory: Memory,
 ) -> Result<Vec<FragmentScan>> {
-    let table = &plan.snapshot;
-    if keys.rows() == 0 {
-        return Ok(Vec::new());
-    }
-    let Some(batches) = keys.sorted.held() else {
-        return Ok(table
-            .fragments()
-            .flat_map(FragmentScan::of_fragment)
-            .collect());
-    };
-    let (searches, index) = choose(plan, keys.rows(), cache, memory).await?;
+    let (table, batches) = (&plan.snapshot, keys.sorted.held().unwrap_or_default());
     let wanted = LazyLock::new(|| {
         let hashes = batches.iter().flat_map(KeyBatch::hashes);
         (hashes.copied().collect::<Vec<_>>(), keys.integers())
     });
     let (mut scans, mut indexed) = (Vec::new(), RoaringBitmap::new());
-    for (fragment, search) in table.fragments().zip(searches) {
+    for (fragment, search) in table.fragments().zip(choice.searches.drain(..)) {
         let (id, end) = (fragment.id(), fragment.rows());
         match search {
             Search::Summary(summary) => {
@@ -201,10 +112,9 @@ pub(super) async fn scans(
             Search::Scan(_) => scans.extend(FragmentScan::of_fragment(fragment)),
         }
     }
-    if let Some(index) = index.filter(|_| !indexed.is_empty()) {
-        scans.extend(FragmentScan::of_rows(
-            &index.candidates(table, &indexed, &batches).await?,
-        ));
+    if let Some(index) = &choice.key_index {
+        let found = index.candidates(table, &indexed, &batches).await?;
+        scans.extend(FragmentScan::of_rows(&found));
     }
     Ok(scans)
 }

@@ -3,11 +3,12 @@
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::ArrayRef;
+use futures::TryStreamExt;
 
 use crate::base::{ALL_KEYS, Memory, Result};
 use crate::matching::bloom::HashFilter;
 use crate::matching::integer_keys::IntegerKeys;
-use crate::matching::keys::{SourceKeys, hash_keys};
+use crate::matching::keys::{KeyBatch, SourceKeys, hash_keys};
 use crate::plan::Plan;
 
 /// Searching ascending rows for each source key beats testing each row, from this many rows a key.
@@ -36,11 +37,10 @@ impl Prefilter {
         memory: Memory,
     ) -> Result<Self> {
         let mut hashes = HashFilter::new(keys.rows() as usize, memory.sort());
-        for range in keys.sorted.ranges(ALL_KEYS, memory.keys() / 2) {
-            for batch in keys.sorted.load(range).await? {
-                for hash in batch.hashes() {
-                    hashes.insert(*hash);
-                }
+        let mut parts = keys.sorted.parts(ALL_KEYS, memory.keys() / 2);
+        while let Some(part) = parts.try_next().await? {
+            for hash in part.iter().flat_map(KeyBatch::hashes) {
+                hashes.insert(*hash);
             }
             tokio::task::yield_now().await;
         }

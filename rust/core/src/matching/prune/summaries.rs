@@ -69,11 +69,11 @@ impl SummaryCache {
                 .sum::<usize>()
     }
 
-    /// Looks up all fragments of a version, with their rows. Forgets files that the version no
-    /// longer has, and notes the new ones, so that a one-off merge builds nothing.
+    /// Looks up all fragments of a version, with their rows if they may be summarized. Forgets files
+    /// that the version no longer has, and notes the new ones, so that a one-off merge builds nothing.
     pub(super) fn look_up(
         &self,
-        fragments: &[(SummaryKey, usize)],
+        fragments: &[(SummaryKey, Option<usize>)],
         build_at_once: bool,
     ) -> Vec<Cached> {
         let live: HashSet<&str> = fragments
@@ -87,12 +87,14 @@ impl SummaryCache {
         let mut reserve = |bytes| room.checked_sub(bytes).map(|left| room = left).is_some();
         let found = fragments.iter().map(|(key, rows)| {
             let known = entries.get(key).cloned();
-            if known.is_none() && reserve(ENTRY_BYTES) {
+            if known.is_none() && rows.is_some() && reserve(ENTRY_BYTES) {
                 entries.insert(key.clone(), None);
             }
             match known {
                 Some(Some(summary)) => Cached::Ready(summary),
-                _ if (known.is_some() || build_at_once) && reserve(Summary::most_bytes(*rows)) => {
+                _ if (known.is_some() || build_at_once)
+                    && rows.is_some_and(|rows| reserve(Summary::most_bytes(rows))) =>
+                {
                     Cached::WorthBuilding
                 }
                 _ => Cached::Unknown,

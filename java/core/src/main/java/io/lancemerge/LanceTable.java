@@ -100,6 +100,16 @@ public final class LanceTable implements AutoCloseable {
     return handle.call(Request.lastCommitted(required(appId, "appId"))).optionalNumber("value");
   }
 
+  /**
+   * Builds the indices that let a small merge on these key columns skip the scan of the table's
+   * keys. A column that has such an index is left as it is. The names are literal, not SQL.
+   *
+   * @throws InvalidInputException if a column is missing, or none is of a kind that can be indexed
+   */
+  public void createIndex(String... keys) {
+    handle.call(Request.createIndex(Arguments.listOf(keys, "keys")));
+  }
+
   /** Rewrites small fragments, and those with many deleted rows, into fewer large ones. */
   public void compact() {
     handle.call(Request.compact());

@@ -13,11 +13,13 @@ public final class TableOptions {
   private final Map<String, String> storageOptions;
   private final boolean syncToDisk;
   private final @Nullable Long cacheBytes;
+  private final boolean autoMaintenance;
 
   private TableOptions(Builder builder) {
     storageOptions = new LinkedHashMap<>(builder.storageOptions);
     syncToDisk = builder.syncToDisk;
     cacheBytes = builder.cacheBytes;
+    autoMaintenance = builder.autoMaintenance;
   }
 
   /** Starts from the defaults. */
@@ -27,7 +29,8 @@ public final class TableOptions {
 
   /** These options, and those that the system properties give at this moment. */
   OpenOptions openOptions() {
-    return new OpenOptions(storageOptions, syncToDisk, cacheBytes, ownTextCompression());
+    return new OpenOptions(
+        storageOptions, syncToDisk, cacheBytes, ownTextCompression(), autoMaintenance);
   }
 
   private static boolean ownTextCompression() {
@@ -48,7 +51,8 @@ public final class TableOptions {
   public String toString() {
     return ("TableOptions{storageOptions=" + storageOptions.keySet())
         + (", syncToDisk=" + syncToDisk)
-        + (", cacheBytes=" + (cacheBytes == null ? "default" : cacheBytes) + "}");
+        + (", cacheBytes=" + (cacheBytes == null ? "default" : cacheBytes))
+        + (", autoMaintenance=" + autoMaintenance + "}");
   }
 
   /** Collects the options. */
@@ -56,6 +60,7 @@ public final class TableOptions {
     private final Map<String, String> storageOptions = new LinkedHashMap<>();
     private boolean syncToDisk = true;
     private @Nullable Long cacheBytes;
+    private boolean autoMaintenance;
 
     private Builder() {}
 
@@ -80,6 +85,16 @@ public final class TableOptions {
     /** Bounds the memory that the open table keeps between calls to make later ones faster. */
     public Builder cacheBytes(long bytes) {
       cacheBytes = bytes;
+      return this;
+    }
+
+    /**
+     * Whether a merge or an insert, after its commit, goes on to compact the table and extend its
+     * indices when that pays. This removes no version, and its failure is only logged. False by
+     * default.
+     */
+    public Builder autoMaintenance(boolean maintain) {
+      autoMaintenance = maintain;
       return this;
     }
 

@@ -74,6 +74,33 @@ class LanceTableTest extends TableFixture {
   }
 
   @Test
+  void createIndexCommitsOnce() {
+    long before = table.version();
+    table.createIndex("id");
+    table.createIndex("id");
+
+    assertThat(table.version()).isEqualTo(before + 1);
+    assertThat(filesIn(Path.of(uri("table"), "_indices"))).isNotEmpty();
+    assertThat(upsert().execute(batches(2, 21)).numUpdatedRows()).isOne();
+    assertRows("1:10", "2:21");
+  }
+
+  @Test
+  void autoMaintenanceCommitsAfterTheCall() {
+    TableOptions options = TableOptions.builder().syncToDisk(false).autoMaintenance(true).build();
+    LanceTable maintained = closeLater(LanceTable.open(uri("table"), options));
+    long before = table.version();
+    long last = before;
+    for (long id = 3; id < 43; id++) {
+      last = upsert(maintained).execute(batches(id, id)).version();
+    }
+
+    assertThat(last).isGreaterThan(before + 40).isEqualTo(table.version());
+    assertThat(table.countRows()).isEqualTo(42);
+    assertThat(rows(table.scan().version(before))).containsExactly("1:10", "2:20");
+  }
+
+  @Test
   void optionsAreAccepted() {
     TableOptions options = TableOptions.builder().syncToDisk(false).cacheBytes(0).build();
     upsert(closeLater(LanceTable.open(uri("table"), options))).execute(batches(1, 11));

@@ -97,6 +97,24 @@ class ManualTest {
     assertThat(stock()).containsExactlyInAnyOrder("1\t10", "2\t21", "3\t30");
   }
 
+  @Test
+  void shortJobIndexesItsKeyOnce() throws IOException {
+    String uri = location;
+    long before = table.version();
+    for (int run = 0; run < 2; run++) {
+      ArrowReader changes = rows(2, 21, 3, 30 + run);
+
+      TableOptions options = TableOptions.builder().autoMaintenance(true).build();
+      try (LanceTable table = LanceTable.open(uri, options)) {
+        table.createIndex("id");
+        table.mergeInsert("id").whenMatchedUpdateAll().whenNotMatchedInsertAll().execute(changes);
+      }
+    }
+
+    assertThat(table.version()).isEqualTo(before + 3);
+    assertThat(stock()).containsExactlyInAnyOrder("1\t10", "2\t21", "3\t31");
+  }
+
   /** A local table stands in for the bucket, so that the test needs no server. */
   @Test
   void tableOpensWithStorageOptions() {

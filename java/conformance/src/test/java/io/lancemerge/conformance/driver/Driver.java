@@ -44,6 +44,7 @@ public final class Driver {
       String table,
       Map<String, String> storageOptions,
       boolean syncToDisk,
+      boolean autoMaintenance,
       boolean ownThread,
       Map<String, String> properties,
       List<String> keys,
@@ -174,6 +175,7 @@ public final class Driver {
     return TableOptions.builder()
         .storageOptions(request.storageOptions())
         .syncToDisk(request.syncToDisk())
+        .autoMaintenance(request.autoMaintenance())
         .build();
   }
 

@@ -13,17 +13,20 @@ public final class OpenOptions implements JsonWritable, Serializable {
   private final boolean syncToDisk;
   private final @Nullable Long cacheBytes;
   private final boolean ownTextCompression;
+  private final boolean autoMaintenance;
 
   /** A null {@code cacheBytes} takes the engine's default. */
   public OpenOptions(
       Map<String, String> storageOptions,
       boolean syncToDisk,
       @Nullable Long cacheBytes,
-      boolean ownTextCompression) {
+      boolean ownTextCompression,
+      boolean autoMaintenance) {
     this.storageOptions = new LinkedHashMap<>(storageOptions);
     this.syncToDisk = syncToDisk;
     this.cacheBytes = cacheBytes;
     this.ownTextCompression = ownTextCompression;
+    this.autoMaintenance = autoMaintenance;
   }
 
   @Override
@@ -31,6 +34,7 @@ public final class OpenOptions implements JsonWritable, Serializable {
     json.put("storageOptions", storageOptions)
         .put("syncToDisk", syncToDisk)
         .put("cacheBytes", cacheBytes)
-        .put("ownTextCompression", ownTextCompression);
+        .put("ownTextCompression", ownTextCompression)
+        .put("autoMaintenance", autoMaintenance);
   }
 }

@@ -36,6 +36,11 @@ public interface Request extends JsonWritable {
     return json -> json.put("op", "lastCommitted").put("appId", appId);
   }
 
+  /** Indexes key columns. */
+  static Request createIndex(List<String> keys) {
+    return json -> json.put("op", "createIndex").put("keys", keys);
+  }
+
   /** Compacts the table. */
   static Request compact() {
     return withoutFields("compact");
