@@ -84,7 +84,8 @@ def expected(workload: Workload, table: lance.LanceDataset, source: pa.RecordBat
         sql.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
         sql.register("target", table.scanner().to_reader())
         sql.register("source", source)
-        joined = f"target {join} JOIN source USING ({', '.join(keys)})"
+        rows = "(FROM source ORDER BY v2 DESC LIMIT 1)" if workload.change.one_key else "source"
+        joined = f"target {join} JOIN {rows} AS source USING ({', '.join(keys)})"
         if workload.operation == "sync":
             joined += f" WHERE {in_source} OR target.day <> {workload.change.day}"
         return of_rows(sql.sql(f"SELECT {', '.join(columns)} FROM {joined}"))

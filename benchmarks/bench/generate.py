@@ -70,6 +70,8 @@ def _source_keys(
     existing, new = change.existing * change.merges, change.new * change.merges
     if change.clustered:
         return stored.slice(0, existing)
+    if change.one_key:
+        return stored.take(np.zeros(existing, np.int64))
 
     def sample(count: int) -> pa.Table:
         return stored.take(random.choice(len(stored), count, replace=False))
@@ -107,6 +109,8 @@ def _values(table: Table, count: int, random: np.random.Generator) -> dict[str, 
     def letters() -> pa.Array:
         return _strings(random.integers(ord("a"), ord("z") + 1, 48 * count, np.uint8), 48)
 
+    if table.kind == "wide":
+        return {f"v{column}": pa.array(random.random(count)) for column in range(table.columns)}
     if table.kind == "vector":
         floats = random.random(count * DIMENSIONS, np.float32)
         wide = {"vector": pa.FixedSizeListArray.from_arrays(floats, DIMENSIONS)}

@@ -139,6 +139,7 @@ def _job(store: Store, workload: Workload, table: Path | None) -> Job:
         "keys": workload.table.keys,
         "condition": workload.condition,
         "scope": workload.change.scope,
+        "latestBy": "v2" if workload.change.one_key else None,
         # An index on the key pays only for merges of few keys.
         "useIndex": workload.change.merges > 1 or workload.own_index,
         "feed": workload.change.merges > 1,

@@ -20,6 +20,7 @@ class Job(TypedDict):
     keys: list[str]
     condition: str | None
     scope: str | None
+    latestBy: str | None
     # For pylance. lance-merge decides for itself.
     useIndex: bool
     # Each batch of the source is a merge of its own.

@@ -25,7 +25,7 @@ from bench.workloads import (
 _ENGINES = {OURS: "lance-merge", PYLANCE: "pylance", DUCKDB: "DuckDB", DELTA: "delta-rs"}
 _PHASES = ("read", "match", "decide", "write", "commit")
 # Each of these groups has a section of its own, which gives the dates of its runs.
-_DATED_APART = ("auto-maintenance", "row-ids", "key-index", "scopes")
+_DATED_APART = ("auto-maintenance", "row-ids", "key-index", "scopes", "shapes")
 _MAIN = [name for name, workload in WORKLOADS.items() if workload.group not in _DATED_APART]
 _COMPARED = [name for name in _MAIN if WORKLOADS[name].target is not None]
 _NOT_MEASURED = "Not measured yet."
@@ -134,7 +134,7 @@ def _sizes(results: Results) -> str:
     return _table(["Workload", "Engine", "2M rows", "5M rows", "20M rows"], rows, labels=2)
 
 
-def _limits(results: Results) -> str:
+def _limits(group: str, results: Results) -> str:
     rows = (
         [
             name,
@@ -142,10 +142,11 @@ def _limits(results: Results) -> str:
             size(results.added_rss(name, OURS)),
             size(results.median(name, OURS, lambda sample: sample.bytes_spilled)),
             size(results.bytes_written(name, OURS)),
+            _days(results, [name]),
         ]
-        for name in sorted(name for name, w in WORKLOADS.items() if w.memory_limit)
+        for name in sorted(_members(group))
     )
-    return _table(["Workload", "Time", "Added RSS", "Spilled", "Written"], rows)
+    return _table(["Workload", "Time", "Added RSS", "Spilled", "Written", "Measured"], rows)
 
 
 def _settings(results: Results) -> str:
@@ -243,7 +244,8 @@ _SECTIONS: dict[str, Callable[[Results], str]] = {
     "memory": _memory,
     "vector": _vector,
     "sizes": _sizes,
-    "limits": _limits,
+    "limits": partial(_limits, "limits"),
+    "shapes": partial(_limits, "shapes"),
     "settings": _settings,
     "long-feed": _long_feed,
     "auto-feed": partial(_against, "long-feed", "auto-maintenance"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bench import units
 from bench.results import Results, ratio
-from bench.workloads import MEMORY_LIMIT, OURS, PYLANCE, PYLANCE_DEFAULTS, WORKLOADS
+from bench.workloads import OURS, PYLANCE, PYLANCE_DEFAULTS, WORKLOADS
 
 _MB = 1_000_000
 # A workload, its baseline, and the most time that it may take as a multiple of the baseline's.
@@ -63,11 +63,13 @@ def targets(results: Results) -> Iterator[Target]:
         yield Target(name, "added RSS", large, units.size, most=150 * _MB)
         yield Target(name, "added RSS, 20M rows less 5M", growth, units.size, most=40 * _MB)
 
-    for name in ("big-stream", "many-keys"):
-        allowed = 2 * MEMORY_LIMIT + 150 * _MB
+    for name, workload in WORKLOADS.items():
+        if workload.memory_limit is None or name.endswith("-tenth"):
+            continue
+        allowed = 2 * workload.memory_limit + 150 * _MB
         yield Target(name, "added RSS", results.added_rss(name, OURS), units.size, most=allowed)
         growth = ratio(results.seconds(name, OURS), results.seconds(f"{name}-tenth", OURS))
-        yield Target(name, "time for ten times the rows", growth, units.times, most=12)
+        yield Target(name, "time for ten times the data", growth, units.times, most=12)
 
     for column in ("key", "vector"):
         covered = results.coverage("vector", OURS, column)

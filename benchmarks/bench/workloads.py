@@ -13,11 +13,10 @@ DELTA = "delta-rs"
 FLOOR = "floor"
 
 MIB = 1 << 20
-MEMORY_LIMIT = 256 * MIB
 # A daily table has this many days of equal size, one after the other.
 DAYS = 50
 
-Kind = Literal["plain", "uuid", "daily", "vector", "orders", "lineitem"]
+Kind = Literal["plain", "uuid", "daily", "wide", "vector", "orders", "lineitem"]
 # A sync is an upsert within one day, which also deletes the day's rows that the source lacks.
 Operation = Literal["upsert", "update", "insert", "sync"]
 # The first two are in memory before the clock starts. The others are read from a file.
@@ -40,11 +39,14 @@ class Table:
     stable_row_ids: bool = False
     # Of the `rows`, it holds only those of this day.
     only_day: int | None = None
+    # The doubles beside the key of a wide table.
+    columns: int = 0
 
     @property
     def name(self) -> str:
         traits = {
             f"-day{self.only_day}": self.only_day is not None,
+            f"-by{self.columns}": self.columns > 0,
             "-stable": self.stable_row_ids,
             "-indexed": self.indexed,
             "-by-us": self.our_index,
@@ -68,7 +70,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Change:
-    """Source rows, shuffled, with no key twice. The counts are those of one merge."""
+    """Source rows, shuffled. The counts are those of one merge."""
 
     existing: int
     new: int
@@ -79,6 +81,8 @@ class Change:
     clustered: bool = False
     # Holds only rows of this day.
     day: int | None = None
+    # All rows have the table's first key, and the greatest `v2` wins. Otherwise no key repeats.
+    one_key: bool = False
 
     @property
     def rows(self) -> int:
@@ -92,6 +96,7 @@ class Change:
     def name(self) -> str:
         shape = ("-narrow" if self.narrow else "") + ("-clustered" if self.clustered else "")
         shape += "" if self.day is None else f"-day{self.day}"
+        shape += "-one-key" if self.one_key else ""
         return f"{self.merges}x{self.existing}+{self.new}{shape}"
 
 
@@ -129,7 +134,11 @@ class Workload:
         change = self.change
         return replace(
             self,
-            table=replace(self.table, rows=shrink(self.table.rows, scale, 1000)),
+            table=replace(
+                self.table,
+                rows=shrink(self.table.rows, scale, 1000),
+                columns=shrink(self.table.columns, scale, 10),
+            ),
             change=replace(
                 change,
                 existing=shrink(change.existing, scale, 10),
@@ -169,7 +178,7 @@ def _under_limit(name: str, divisor: int) -> list[Workload]:
         (OURS,),
         delivery="fileStream",
         condition="source.v2 > target.v2",
-        memory_limit=MEMORY_LIMIT,
+        memory_limit=256 * MIB,
         runs=1,
     )
     keys = Change(10_000_000 // divisor, 40_000_000 // divisor, narrow=True)
@@ -178,6 +187,25 @@ def _under_limit(name: str, divisor: int) -> list[Workload]:
         replace(
             wide, name=f"many-keys{name}", change=keys, delivery="fileSupplier", condition=None
         ),
+    ]
+
+
+def _odd_shapes(name: str, divisor: int) -> list[Workload]:
+    """One key in every row, and thousands of columns."""
+    hot = Workload(
+        f"hot-key{name}",
+        "shapes",
+        Table("uuid", 100_000),
+        Change(3_000_000 // divisor, 0, one_key=True),
+        (OURS,),
+        delivery="fileSupplier",
+        memory_limit=16 * MIB,
+    )
+    wide = Table("wide", 5000, columns=2000 // divisor)
+    columns = Change(2500, 2500)
+    return [
+        hot,
+        replace(hot, name=f"many-columns{name}", table=wide, change=columns, delivery="batches"),
     ]
 
 
@@ -236,6 +264,8 @@ _ALL = [
     Workload("stream-5m", "sizes", _5M, _SCATTERED, _LANCE, delivery="stream"),
     *_under_limit("-tenth", 10),
     *_under_limit("", 1),
+    *_odd_shapes("-tenth", 10),
+    *_odd_shapes("", 1),
     Workload("long-feed", "maintenance", _20M, _LONG_FEED, (OURS,), maintain_every=100),
     Workload("auto-feed", "auto-maintenance", _20M, _LONG_FEED, (OURS,), auto_maintenance=True),
     Workload("stable-feed", "row-ids", replace(_20M, stable_row_ids=True), _FEED, (OURS,)),

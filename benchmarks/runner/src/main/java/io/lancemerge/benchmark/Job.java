@@ -11,6 +11,7 @@ record Job(
     List<String> keys,
     String condition,
     String scope,
+    String latestBy,
     boolean useIndex,
     boolean feed,
     Long memoryLimit,

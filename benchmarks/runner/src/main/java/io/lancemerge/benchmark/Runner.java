@@ -89,6 +89,9 @@ public final class Runner {
     } else if (job.operation().equals("sync")) {
       merge = merge.scope(job.scope()).whenNotMatchedInsertAll().whenNotMatchedBySourceDelete();
     }
+    if (job.latestBy() != null) {
+      merge = merge.latestBy(job.latestBy());
+    }
     if (job.memoryLimit() != null) {
       merge = merge.memoryLimit(job.memoryLimit());
     }
