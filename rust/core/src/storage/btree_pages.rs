@@ -4,6 +4,7 @@
 //! as the read. Keys seldom meet a page twice. This can go when Lance searches a page as it lies.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ use lance_index::scalar::btree::{BTREE_LOOKUP_NAME, BTREE_ROW_ADDR_DOMAIN_VERSIO
 use lance_index::scalar::lance_format::LanceIndexStore;
 use lance_index::scalar::{IndexReader, IndexStore};
 use lance_table::format::IndexMetadata;
+use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
 use crate::base::{AddressSet, Ids, Result};
@@ -28,8 +30,8 @@ use crate::base::{AddressSet, Ids, Result};
 const PAGES_FILE: &str = "page_data.lance";
 
 /// The entries in one read, and the reads in flight, which together bound the memory of a search.
-const ENTRIES_PER_READ: u64 = 128 << 10;
-const READS_AT_ONCE: usize = 4;
+const ENTRIES_PER_READ: u64 = 64 << 10;
+const READS_AT_ONCE: usize = 8;
 
 /// The least and the greatest value of each page of a segment.
 #[derive(DeepSizeOf)]
@@ -95,16 +97,20 @@ impl PageTable {
         // NULL comes first in a B-tree, as it does in this order.
         let to_least = make_comparator(values, self.least(), SortOptions::default())?;
         let to_greatest = make_comparator(values, self.greatest(), SortOptions::default())?;
-        let positions: Vec<_> = (0..values.len()).collect();
         let numbers = self.pages.column(2).as_primitive::<UInt32Type>().values();
-        let pages = numbers.iter().enumerate().filter_map(|(page, &number)| {
-            let start = positions.partition_point(|&value| to_least(value, page).is_lt());
-            let rest = positions[start..].iter();
-            let count = rest.take_while(|&&value| to_greatest(value, page).is_le());
-            let own = start..start + count.count();
-            (!own.is_empty()).then_some((u64::from(number), own))
-        });
-        Ok(pages.collect())
+        let positions: Vec<_> = (0..numbers.len()).collect();
+        let mut pages = BTreeMap::new();
+        for value in 0..values.len() {
+            let end = positions.partition_point(|&page| to_least(value, page).is_ge());
+            for page in (0..end)
+                .rev()
+                .take_while(|&page| to_greatest(value, page).is_le())
+            {
+                let number = u64::from(numbers[page]);
+                pages.entry(number).or_insert(value..value).end = value + 1;
+            }
+        }
+        Ok(pages.into_iter().collect())
     }
 }
 
@@ -132,28 +138,36 @@ pub(super) async fn find_in_pages(
         return Ok(None);
     };
     let (file, pages) = (file?, table.pages_for(values)?);
-    let reads = pages
-        .chunks(ENTRIES_PER_READ.div_ceil(table.page_rows) as usize)
-        .map(|pages| search_pages(file.as_ref(), table.page_rows, pages, values));
-    let mut reads = stream::iter(reads.collect::<Vec<_>>()).buffer_unordered(READS_AT_ONCE);
+    let reads = pages.chunks(ENTRIES_PER_READ.div_ceil(table.page_rows) as usize);
+    let reads: Vec<_> = reads.map(<[_]>::to_vec).collect();
+    let reads = stream::iter(reads).map(move |pages| {
+        let search = search_pages(
+            Arc::clone(&file),
+            table.page_rows,
+            pages,
+            Arc::clone(values),
+        );
+        AbortOnDropHandle::new(tokio::spawn(search))
+    });
+    let mut reads = reads.buffer_unordered(READS_AT_ONCE);
     let mut found = AddressSet::default();
     while let Some(more) = reads.try_next().await? {
-        found.add(&more);
+        found.add(&more?);
     }
     Ok(Some(found))
 }
 
 async fn search_pages(
-    file: &dyn IndexReader,
+    file: Arc<dyn IndexReader>,
     page_rows: u64,
-    pages: &[(u64, Range<usize>)],
-    values: &ArrayRef,
+    pages: Vec<(u64, Range<usize>)>,
+    values: ArrayRef,
 ) -> Result<AddressSet> {
     let numbers: Vec<_> = pages.iter().map(|(number, _)| *number).collect();
     let entries = file.read_record_batches(&numbers, page_rows).await?;
     let mut found = AddressSet::default();
     for (entries, (_, own)) in entries.iter().zip(pages) {
-        for value in own.clone() {
+        for value in own {
             let equal = eq(entries.column(0), &Scalar::new(values.slice(value, 1)))?;
             found.insert_all(&Ids::of(&filter(entries.column(1), &equal)?));
         }
