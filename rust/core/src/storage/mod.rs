@@ -8,6 +8,7 @@ mod btree_pages;
 mod compaction;
 mod damage;
 mod data;
+mod deletions;
 mod edit;
 mod equality_index;
 mod errors;
@@ -35,6 +36,7 @@ mod upkeep;
 mod versions;
 
 pub(crate) use self::data::FileWriter;
+pub(crate) use self::deletions::DeletedRows;
 pub(crate) use self::edit::{Edit, NewFile, NewFragment, NewSchema, RewrittenColumns};
 pub(crate) use self::equality_index::EqualityIndex;
 #[cfg(test)]
@@ -47,7 +49,7 @@ pub(crate) use self::hooks::Verdict;
 pub(crate) use self::hooks::hooked;
 pub use self::location::TableOptions;
 pub(crate) use self::manifest::{CommitOutcome, may_have_committed};
-pub(crate) use self::read::{DeletedRows, FragmentRead};
+pub(crate) use self::read::FragmentRead;
 pub(crate) use self::snapshot::{FragmentInfo, Snapshot};
 pub(crate) use self::source_store::{RangeReader, SourceStore};
 pub(crate) use self::storable::{has_not_null, has_small_dictionary};

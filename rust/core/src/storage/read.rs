@@ -2,41 +2,21 @@
 
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::StreamExt;
 use lance::dataset::fragment::{FileFragment, FragReadConfig};
 use lance_core::ROW_ID;
-use lance_core::utils::deletion::DeletionVector;
 use lance_io::scheduler::{ScanScheduler, SchedulerConfig};
 use lance_table::format::DataFile;
-use roaring::RoaringBitmap;
 
-use super::damage::{data_file, deletion_file, unreadable};
+use super::damage::{data_file, unreadable};
 use super::joined_reads::scheduler_for_all_rows;
 use super::snapshot::{FragmentInfo, Snapshot};
-use crate::base::{AddressSet, BatchStream, Error, Result, catching, error};
+use crate::base::{BatchStream, Error, Result, catching, error};
 
 /// Local reads are so quick that more would only take memory.
 const LOCAL_READ_AHEAD: usize = 4 << 20;
-
-/// The offsets of a fragment's deleted rows.
-pub(crate) struct DeletedRows(Arc<DeletionVector>);
-
-impl DeletedRows {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub(crate) fn contains(&self, offset: u32) -> bool {
-        self.0.contains(offset)
-    }
-
-    pub(crate) fn to_bitmap(&self) -> RoaringBitmap {
-        RoaringBitmap::from(self.0.as_ref())
-    }
-}
 
 /// What to read of one fragment.
 pub(crate) struct FragmentRead {
@@ -67,7 +47,7 @@ pub(super) fn allow_nulls(field: &mut lance::datatypes::Field) {
 }
 
 impl Snapshot {
-    fn open_fragment(&self, id: u32) -> Result<FileFragment> {
+    pub(super) fn open_fragment(&self, id: u32) -> Result<FileFragment> {
         let found = self.dataset.get_fragment(id as usize);
         found.ok_or_else(|| error!(Internal, "the table has no fragment {id}"))
     }
@@ -75,27 +55,6 @@ impl Snapshot {
     /// The rows of a fragment, deleted or not.
     pub(crate) fn rows_in(&self, fragment: u32) -> Result<u64> {
         Ok(FragmentInfo(self.open_fragment(fragment)?.metadata()).rows())
-    }
-
-    pub(crate) async fn deleted_rows(&self, fragment: u32) -> Result<DeletedRows> {
-        let fragment = self.open_fragment(fragment)?;
-        let read = catching(async { Ok(fragment.get_deletion_vector().await?) }).await;
-        let files = || deletion_file(fragment.metadata());
-        let deleted = read.map_err(|failure| unreadable(&self.dataset, &files(), failure))?;
-        Ok(DeletedRows(deleted.unwrap_or_default()))
-    }
-
-    /// Those of `rows` that are not deleted.
-    pub(crate) async fn live_rows(&self, rows: AddressSet) -> Result<AddressSet> {
-        let reads = rows.into_fragments().map(|(fragment, offsets)| async move {
-            let deleted = self.deleted_rows(fragment).await?.to_bitmap();
-            Ok::<_, Error>((fragment, offsets - deleted))
-        });
-        let live: Vec<_> = stream::iter(reads.collect::<Vec<_>>())
-            .buffered(self.requests_at_once())
-            .try_collect()
-            .await?;
-        Ok(live.into_iter().collect())
     }
 
     /// Streams rows in their stored types, with every field nullable. A failure names the files.

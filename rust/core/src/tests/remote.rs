@@ -142,6 +142,24 @@ async fn a_rebase_reads_the_changed_deletion_files_together() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_handle_does_not_read_back_its_own_deletion_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let other = fragmented(folder.path()).await;
+    let hook = AllAtOnce::new(Io::Read, "/_deletions/");
+    let table = open_hooked(folder.path(), Arc::clone(&hook) as _).await;
+
+    for offset in [0, 1, 0] {
+        let merge = upsert(&table).execute_batches(one_of_each(offset));
+        assert_eq!(merge.await.unwrap().rows.updated, FRAGMENTS as u64);
+    }
+
+    // The first two commits each check that their new files are still there.
+    assert_eq!(*hook.arrived.borrow(), 2 * FRAGMENTS);
+    let expected = (0..10 * FRAGMENTS).map(|id| (id, i64::from(id % 10 < 2)));
+    assert_eq!(sorted_rows(&other).await, expected.collect::<Vec<_>>());
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_race_that_keeps_the_files_uses_a_retry_only_if_their_number_was_set() {
     for retries in [None, Some(10)] {
         let folder = tempfile::tempdir().unwrap();

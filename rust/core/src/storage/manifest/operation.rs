@@ -1,11 +1,8 @@
 //! The Lance operation that carries out an edit.
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use lance::dataset::transaction::{Operation, UpdateMode, UpdatedFragmentOffsets};
-use lance_core::utils::deletion::DeletionVector;
 use lance_table::format::Fragment;
-use lance_table::io::deletion::{deletion_file_path, write_deletion_file};
-use roaring::RoaringBitmap;
 
 use crate::base::{Error, Result};
 use crate::storage::edit::{Edit, NewFile};
@@ -30,29 +27,30 @@ pub(super) async fn changed_fragments(
         edit.deleted.in_fragment(id).is_some() || edit.rewritten.contains_key(&id)
     });
     let changes = touched.map(|fragment| async {
-        let (mut fragment, id) = (fragment.clone(), fragment.id);
-        if let Some(offsets) = edit.deleted.in_fragment(id as u32)
-            && !delete_rows(base, &mut fragment, offsets, written).await?
-        {
-            return Ok(Err(id));
+        let (mut fragment, id, mut file) = (fragment.clone(), fragment.id, None);
+        if let Some(offsets) = edit.deleted.in_fragment(id as u32) {
+            file = base.delete_rows(&mut fragment, offsets).await?;
+            if file.is_none() {
+                return Ok(Err(id));
+            }
         }
         if let Some(columns) = edit.rewritten.get(&(id as u32)) {
             attach_columns(base, &mut fragment, &edit.modified, &columns.file);
         }
-        Ok::<_, Error>(Ok(fragment))
+        Ok::<_, Error>(Ok((fragment, file)))
     });
-    // Every write runs to its end, so that a failure leaves no file unrecorded.
-    let changes: Vec<_> = stream::iter(changes.collect::<Vec<_>>())
-        .buffered(base.requests_at_once())
-        .collect()
-        .await;
-    let (mut updated, mut removed) = (Vec::new(), Vec::new());
-    for change in changes {
-        match change? {
-            Ok(fragment) => updated.push(fragment),
+    let mut changes = stream::iter(changes.collect::<Vec<_>>()).buffered(base.requests_at_once());
+    let (mut updated, mut removed, mut files) = (Vec::new(), Vec::new(), Vec::new());
+    while let Some(change) = changes.try_next().await? {
+        match change {
+            Ok((fragment, file)) => {
+                updated.push(fragment);
+                files.extend(file);
+            }
             Err(id) => removed.push(id),
         }
     }
+    base.write_deletion_files(files, written).await?;
     Ok((updated, removed))
 }
 
@@ -131,26 +129,4 @@ pub(super) fn drop_unused_files(fragment: &mut Fragment, live: &[i32]) {
     fragment
         .files
         .retain(|file| file.fields.iter().any(is_used));
-}
-
-/// Gives `fragment` a new deletion file. Returns false instead if no row is left in it.
-async fn delete_rows(
-    base: &Snapshot,
-    fragment: &mut Fragment,
-    offsets: &RoaringBitmap,
-    written: &UncommittedFiles,
-) -> Result<bool> {
-    let deleted = base.deleted_rows(fragment.id as u32).await?.to_bitmap() | offsets;
-    if Some(deleted.len() as usize) == fragment.physical_rows {
-        return Ok(false);
-    }
-    let base = &base.dataset;
-    let (store, root) = (base.object_store(None).await?, base.branch_location().path);
-    let deleted = DeletionVector::Bitmap(deleted);
-    fragment.deletion_file =
-        write_deletion_file(&root, fragment.id, base.manifest.version, &deleted, &store).await?;
-    if let Some(file) = &fragment.deletion_file {
-        written.add(&store, deletion_file_path(&root, fragment.id, file));
-    }
-    Ok(true)
 }
