@@ -146,6 +146,18 @@ def test_an_index_is_built_and_extended_where_the_sort_of_lance_fails(uri, monke
     assert dataset.to_table(filter=f"id < '{50:032x}'").num_rows == 50
 
 
+@pytest.mark.parametrize(("nulls_match", "updated"), [(False, 0), (True, 1)])
+def test_a_source_whose_only_key_is_null(always_indexed, uri, nulls_match, updated):
+    lance.write_dataset(numbered([1, None]), uri)
+    table = always_indexed.table(uri)
+    table.call({"createIndex": ["id"]})
+
+    calls = ["whenMatchedUpdateAll", {"nullKeysMatch": nulls_match}]
+    table.merge(numbered(pa.nulls(1, pa.int64()), 1), calls)
+
+    assert validated(uri).to_table() == pa.table({"id": [1, None], "v": [0, updated]})
+
+
 @pytest.mark.parametrize("name", ["Order Id", "it's", "select", "naïve-key", 'a"b'])
 def test_a_name_is_not_sql(always_indexed, uri, name):
     lance.write_dataset(pa.table({name: [1, 2, 3], "v": [0, 0, 0]}), uri)

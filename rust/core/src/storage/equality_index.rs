@@ -120,6 +120,9 @@ impl EqualityIndex {
         fragments: &RoaringBitmap,
         values: &[ArrayRef],
     ) -> Result<AddressSet> {
+        if values.is_empty() {
+            return Ok(AddressSet::default());
+        }
         let has_null = values.iter().any(|column| column.null_count() > 0);
         let values = distinct_values(values)?;
         let gives_addresses =
