@@ -24,7 +24,7 @@ STEPS = 8
 _LARGE_TABLE = 10_000
 # Enough rows to fill an 8-bit dictionary in each batch.
 _FULL_BATCH = 300
-_SPEED_UPS = ("index", "prefilter", "summaries", "writeWhileMatching")
+_SPEED_UPS = ("denseJoin", "directReads", "index", "prefilter", "summaries", "writeWhileMatching")
 
 _Make = TypeVar("_Make")
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, MutableArrayData, OffsetSizeTrait, RecordBatch, RecordBatchOptions,
-    UInt64Array, make_array, make_comparator,
+    Array, ArrayRef, AsArray, MutableArrayData, NullArray, OffsetSizeTrait, RecordBatch,
+    RecordBatchOptions, UInt64Array, make_array, make_comparator,
 };
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::cmp::distinct;
@@ -137,6 +137,9 @@ pub(crate) fn rows_within<'a>(
 /// Picks `(batch, row)` pairs from batches with one schema. There must be at least one batch.
 pub(crate) fn gather(batches: &[RecordBatch], picks: &[(usize, usize)]) -> Result<RecordBatch> {
     let columns = (0..batches[0].num_columns()).map(|column| {
+        if batches[0].column(column).data_type().is_null() {
+            return Ok(Arc::new(NullArray::new(picks.len())) as ArrayRef);
+        }
         let arrays: Vec<_> = batches
             .iter()
             .map(|batch| batch.column(column).as_ref())
@@ -168,6 +171,17 @@ pub(crate) fn unnamed(columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch
         columns,
         rows,
     )
+}
+
+/// The same rows with columns of the type Null, which cost nothing, in place of all but the
+/// ascending `kept`.
+pub(crate) fn only_columns(batch: &RecordBatch, kept: &[usize]) -> Result<RecordBatch> {
+    let columns = batch.columns().iter().enumerate();
+    let columns = columns.map(|(position, values)| match kept.binary_search(&position) {
+        Ok(_) => Arc::clone(values),
+        Err(_) => Arc::new(NullArray::new(values.len())),
+    });
+    unnamed(columns.collect(), batch.num_rows())
 }
 
 pub(crate) fn unnamed_schema<'a>(types: impl Iterator<Item = &'a DataType>) -> SchemaRef {

@@ -19,7 +19,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use self::batch::{
     BATCH_ROWS, array_bytes, batch_bytes, concat, copied, detached, differing, distinct_ascending,
-    even_runs, gather, room_for, rows_within, show, u64_column, u64_values, unnamed,
+    even_runs, gather, only_columns, room_for, rows_within, show, u64_column, u64_values, unnamed,
     unnamed_schema, with_schema,
 };
 pub(crate) use self::counts::Counter;

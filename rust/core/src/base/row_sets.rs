@@ -60,7 +60,12 @@ impl AddressSet {
                 .0
                 .entry(addresses.get(run.start).fragment())
                 .or_default();
-            offsets.extend(run.map(|row| addresses.get(row).offset()));
+            let (first, count) = (addresses.get(run.start).offset(), run.len() as u32);
+            let new = || run.clone().map(|row| addresses.get(row).offset());
+            match new().zip(first..).all(|(offset, next)| offset == next) {
+                true => _ = offsets.insert_range(first..=first + (count - 1)),
+                false => offsets.extend(new()),
+            }
         }
     }
 

@@ -40,7 +40,10 @@ impl LaneEffects {
         memory: Memory,
     ) -> Result<Self> {
         let spec = &plan.spec;
+        // Two source rows with one key would have matched the same table row.
+        let all_differ = matched.source.len() == keys.rows() && matched.is_one_to_one();
         let repeats = spec.refuses_duplicates()
+            && !all_differ
             && keys.find_duplicate(plan, |_| true, memory).await?.is_some();
         let allows_new =
             spec.duplicate_keys() == DuplicateKeys::AllowNew && !spec.drops_duplicates();

@@ -15,7 +15,7 @@ use super::clauses::Clauses;
 use super::rows::ClauseBatch;
 use crate::base::{
     AddressSet, BatchStream, Cursor, Ids, Lane, Memory, Ordinal, Resources, Result, RowAddress,
-    RowId, Sorted, bail, even_runs, sort,
+    RowId, Sorted, bail, even_runs, only_columns, sort,
 };
 use crate::matching::{
     HeldRows, MatchedRows, Matches, OrdinalPairs, PairBatch, Pairs, SourceKeys, SourceRows,
@@ -46,13 +46,13 @@ pub(super) async fn clause_inputs(
     let mut pairing = None;
     let matched_lanes = match (pairs, source) {
         _ if matched.pairs == 0 || plan.matched.is_empty() => ready(Ok(vec![])).boxed(),
-        (Pairs::ByAddress(pairs), SourceRows::Held(held)) => ready(Ok(matched_rows(
+        (Pairs::ByAddress(pairs), SourceRows::Held(held)) => ready(matched_rows(
             clauses,
             &pairs,
             matched.pairs,
             Some(held),
             memory,
-        )))
+        ))
         .boxed(),
         (Pairs::ByOrdinal(pairs), _) => {
             let (sender, with_values) = mpsc::channel(memory.lanes);
@@ -64,7 +64,7 @@ pub(super) async fn clause_inputs(
             );
             let (clauses, count) = (clauses.clone(), matched.pairs);
             let sorted = resources.tasks.spawn(sorted);
-            async move { Ok(matched_rows(&clauses, &sorted.await?, count, None, memory)) }.boxed()
+            async move { matched_rows(&clauses, &sorted.await?, count, None, memory) }.boxed()
         }
         (Pairs::ByAddress(_), _) => bail!(Internal, "the pairs are not in the source's order"),
     };
@@ -75,6 +75,7 @@ pub(super) async fn clause_inputs(
     let lanes = lanes.into_iter().enumerate().map(|(number, lane)| {
         let pairing = pairing.as_ref().map(|(pairs, output)| Pairing {
             pairs: Cursor::new(pairs.stream(Ordinal::range_of(number), memory.backlog() / 2)),
+            columns: plan.aligned_for_matches(),
             output: output.clone(),
         });
         new_rows(number, lane, keys, &matched, pairing)
@@ -94,6 +95,8 @@ pub(super) async fn clause_inputs(
 struct Pairing {
     /// The pairs of one lane of the source.
     pairs: Cursor<OrdinalPairs>,
+    /// The aligned columns whose values they need.
+    columns: Vec<usize>,
     output: mpsc::Sender<PairBatch>,
 }
 
@@ -101,6 +104,7 @@ impl Pairing {
     /// `first` is the batch's first row.
     async fn pair(&mut self, first: Ordinal, batch: &RecordBatch) -> Result<()> {
         let end = Ordinal::new(first.lane(), first.row() + batch.num_rows() as u64);
+        let batch = only_columns(batch, &self.columns)?;
         while let Some(pairs) = self.pairs.next_below(end.bits()).await? {
             let (ordinals, addresses) = (pairs.ordinals(), pairs.addresses());
             // A row that matches many table rows is repeated, so it goes a batch's worth at a time.
@@ -159,14 +163,18 @@ fn matched_rows(
     count: u64,
     held: Option<&Arc<HeldRows>>,
     memory: Memory,
-) -> Vec<Lane<ClauseBatch>> {
-    let most_rows = held.map_or(usize::MAX, |held| held.rows_within(memory.batch()));
+) -> Result<Vec<Lane<ClauseBatch>>> {
+    let held = held.map(|held| held.only(&clauses.plan.aligned_for_matches()));
+    let held = held.transpose()?;
+    let most_rows = held
+        .as_ref()
+        .map_or(usize::MAX, |held| held.rows_within(memory.batch()));
     let lanes =
         clauses
             .reader
             .lanes_by_address(pairs, count, &clauses.plan.read_by_clauses(), most_rows);
     let lanes = lanes.into_iter().map(|lane| {
-        let held = held.cloned();
+        let held = held.clone();
         let rows = lane.map(move |pairs| {
             let pairs = pairs?;
             let values = match &held {
@@ -180,7 +188,7 @@ fn matched_rows(
         });
         rows.boxed()
     });
-    lanes.collect()
+    Ok(lanes.collect())
 }
 
 /// Those of the `candidates` that are live and in scope.

@@ -100,7 +100,7 @@ enum Role<'a> {
 }
 
 /// A compiled condition or value.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Expression {
     quoted: String,
     pub(crate) columns: Vec<Column>,

@@ -30,7 +30,7 @@ fn wide(value: impl Into<u64>) -> u64 {
 }
 
 #[inline]
-fn mix(value: impl Into<u64>) -> u64 {
+pub(super) fn mix(value: impl Into<u64>) -> u64 {
     let product = u128::from(value.into() ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
     product as u64 ^ (product >> 64) as u64
 }
@@ -63,6 +63,20 @@ impl IntegerKeys {
 
     pub(super) fn get(&self, row: usize) -> u64 {
         either!(self, values => wide(values[row]))
+    }
+
+    /// Calls `visit` with each row and its key.
+    pub(super) fn for_each(&self, mut visit: impl FnMut(usize, u64)) {
+        either!(self, values => {
+            values.iter().enumerate().for_each(|(row, value)| visit(row, wide(*value)));
+        })
+    }
+
+    /// The least and the greatest key, taken as unsigned.
+    pub(super) fn bounds(&self) -> Option<(u64, u64)> {
+        let (mut least, mut greatest) = (u64::MAX, 0);
+        self.for_each(|_, key| (least, greatest) = (least.min(key), greatest.max(key)));
+        (least <= greatest).then_some((least, greatest))
     }
 
     pub(super) fn hashes(&self) -> Vec<u64> {

@@ -4,6 +4,7 @@
 //! [`MatchTarget`]. Whatever `prune` leaves out could not have matched.
 
 mod bloom;
+mod dense_join;
 mod duplicates;
 mod explain;
 mod integer_keys;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 use datafusion::common::stats::Precision;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use self::dense_join::DenseKeys;
 pub(crate) use self::duplicates::duplicate_key;
 pub(crate) use self::explain::{MatchExplanation, explain_match};
 use self::join::JoinInput;
@@ -135,12 +137,20 @@ impl Matcher<'_> {
                 .interleave((0..partitions).map(|_| scan.lane()).collect());
             return Ok(self.join_sorted(sort(lanes, memory.keys(), resources.clone()).await?));
         }
+        let source = keys.without_dropped(keys.sorted.held().unwrap_or_default())?;
+        let forced = plan.spec.tuning().dense_join;
+        if let Some(dense) = DenseKeys::new(&source, &keys.lane_rows, forced, resources).await? {
+            let lanes = (0..partitions).map(|_| {
+                let dense = Arc::clone(&dense);
+                scan.lane().map(move |keys| dense.pairs(&keys?)).boxed()
+            });
+            return Ok(resources.tasks.interleave(lanes.collect()));
+        }
         let target = JoinInput {
             rows: Precision::Inexact(target_rows as usize),
             partitions,
             open: Box::new(move |_| scan.lane()),
         };
-        let source = keys.without_dropped(keys.sorted.held().unwrap_or_default())?;
         join_keys(plan, source, target, resources)
     }
 

@@ -107,7 +107,10 @@ impl KeyScan {
         let (reader, columns) = (&self.reader, &self.plan.keys);
         let batch_rows = reader.batch_rows(columns).max(self.memory.batch() >> 8);
         let (table, fragment) = (&reader.snapshot, scan.fragment);
-        let batches = reader.scan(fragment, scan.ranges.clone(), columns, batch_rows);
+        // A summary needs every key.
+        let filter = self.filter.as_ref().filter(|_| scan.summary.is_none());
+        let sieve = filter.and_then(Prefilter::sieve);
+        let batches = reader.sift(fragment, scan.ranges.clone(), columns, batch_rows, sieve);
         // A narrowed scan nearly always finds a row, so its deletion file is fetched meanwhile.
         let batches = if table.is_remote() && scan.rows() < table.rows_in(fragment)? {
             try_join!(batches, table.deleted_rows(fragment))?.0

@@ -3,6 +3,7 @@
 //! Rows that were not kept are read a second time. Their keys must then come out the same, so that
 //! no key is ever paired with another read's values.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -12,8 +13,8 @@ use super::keys::{canonical_columns, hash_keys};
 use super::pairs::PairOrder;
 use crate::align::AlignedBatch;
 use crate::base::{
-    BatchStream, Extent, Ids, Lane, Memory, Ordinal, Result, SpillFile, bail, gather, rows_within,
-    stream_of,
+    BatchStream, Extent, Ids, Lane, Memory, Ordinal, Result, SpillFile, bail, gather, only_columns,
+    rows_within, stream_of,
 };
 use crate::plan::Plan;
 use crate::source::OpenSource;
@@ -40,7 +41,7 @@ impl SourceRows {
             Self::Held(held) => Ok(held
                 .lanes
                 .iter()
-                .map(|(first, starts)| stream_of(held.batches[*first..][..starts.len()].to_vec()))
+                .map(|lane| stream_of(held.batches[lane.batches.clone()].to_vec()))
                 .collect()),
             Self::Spilled(file, lanes) => Ok(lanes
                 .iter()
@@ -125,21 +126,51 @@ fn verified(plan: Arc<Plan>, lane: Lane<AlignedBatch>, first: KeyDigest) -> Batc
 /// Rows in memory, to be picked by ordinal.
 pub(crate) struct HeldRows {
     batches: Vec<RecordBatch>,
-    /// For each lane, its first batch, and the row at which each of its batches starts.
-    lanes: Vec<(usize, Vec<u64>)>,
+    lanes: Vec<HeldLane>,
 }
+
+/// Where the rows of one lane lie among the batches.
+#[derive(Clone)]
+struct HeldLane {
+    batches: Range<usize>,
+    /// The row at which each of its batches starts, and then its end.
+    starts: Vec<u64>,
+    /// Which of them has the first of every [`ROWS_PER_MARK`] rows.
+    marks: Vec<u32>,
+}
+
+const ROWS_PER_MARK: u64 = 256;
 
 impl HeldRows {
     pub(super) fn new(read: impl Iterator<Item = Vec<RecordBatch>>) -> Arc<Self> {
         let (mut batches, mut lanes) = (Vec::new(), Vec::new());
         for lane in read {
-            let starts = lane.iter().scan(0, |next, batch| {
-                Some(std::mem::replace(next, *next + batch.num_rows() as u64))
+            let (mut starts, mut marks, mut end) = (vec![0], Vec::new(), 0);
+            for (batch, number) in lane.iter().zip(0..) {
+                end += batch.num_rows() as u64;
+                starts.push(end);
+                marks.resize(end.div_ceil(ROWS_PER_MARK) as usize, number);
+            }
+            lanes.push(HeldLane {
+                batches: batches.len()..batches.len() + lane.len(),
+                starts,
+                marks,
             });
-            lanes.push((batches.len(), starts.collect()));
             batches.extend(lane);
         }
         Arc::new(Self { batches, lanes })
+    }
+
+    /// The same rows, with values in only these ascending `columns`.
+    pub(crate) fn only(&self, columns: &[usize]) -> Result<Arc<Self>> {
+        let batches = self
+            .batches
+            .iter()
+            .map(|batch| only_columns(batch, columns));
+        Ok(Arc::new(Self {
+            batches: batches.collect::<Result<_>>()?,
+            lanes: self.lanes.clone(),
+        }))
     }
 
     /// How many of the rows fit in `bytes`, whichever are picked.
@@ -149,9 +180,15 @@ impl HeldRows {
 
     pub(crate) fn pick(&self, ordinals: &Ids<Ordinal>) -> Result<RecordBatch> {
         let picks = ordinals.iter().map(|ordinal| {
-            let (first, starts) = &self.lanes[ordinal.lane()];
-            let batch = starts.partition_point(|start| *start <= ordinal.row()) - 1;
-            (first + batch, (ordinal.row() - starts[batch]) as usize)
+            let (lane, row) = (&self.lanes[ordinal.lane()], ordinal.row());
+            let mut batch = lane.marks[(row / ROWS_PER_MARK) as usize] as usize;
+            while lane.starts[batch + 1] <= row {
+                batch += 1;
+            }
+            (
+                lane.batches.start + batch,
+                (row - lane.starts[batch]) as usize,
+            )
         });
         gather(&self.batches, &picks.collect::<Vec<_>>())
     }

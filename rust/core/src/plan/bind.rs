@@ -65,6 +65,7 @@ impl Plan {
         let stored = (0..source.len()).filter(|column| !control.contains(column));
         let stored = stored.map(|column| Arc::clone(&source[column])).collect();
         let snapshot = snapshot.admit(&stored, extra_columns)?;
+        let snapshot = snapshot.with_direct_reads(spec.tuning().direct_reads != Some(false));
         let bound = names::bind(snapshot.working(), &source)?;
 
         // Expressions see a column that is matched or stored as it stands in the table.

@@ -22,11 +22,13 @@ use crate::reader::row_id_column;
 use crate::storage::{Edit, Snapshot};
 
 /// An action, for the rows of its group for which the condition is TRUE.
+#[derive(Clone)]
 pub(crate) struct Clause {
     pub(crate) condition: Option<Expression>,
     pub(crate) action: Action,
 }
 
+#[derive(Clone)]
 pub(crate) enum Action {
     Write(Vec<Assignment>),
     Delete,
@@ -35,6 +37,7 @@ pub(crate) enum Action {
 }
 
 /// A new value for one of the table's columns.
+#[derive(Clone)]
 pub(crate) struct Assignment {
     pub(crate) column: usize,
     pub(crate) value: Value,
@@ -43,6 +46,7 @@ pub(crate) struct Assignment {
     pub(crate) is_same_key: bool,
 }
 
+#[derive(Clone)]
 pub(crate) enum Value {
     /// A column of the aligned source, which is already converted.
     Aligned(usize),
@@ -52,6 +56,7 @@ pub(crate) enum Value {
 /// A merge with every name resolved and every expression compiled.
 ///
 /// Table columns are known by their position, and their lists ascend.
+#[derive(Clone)]
 pub(crate) struct Plan {
     pub(crate) spec: Arc<MergeSpec>,
     /// The version that the plan is for, with the columns that the merge adds.
@@ -110,6 +115,43 @@ impl Plan {
                 .filter(|assignment| !assignment.is_same_key)
                 .map(|assignment| assignment.column),
         )
+    }
+
+    /// The same merge, with updates that leave the key as it is rather than set it to itself.
+    pub(crate) fn without_key_updates(&self) -> Self {
+        let mut plan = self.clone();
+        for clause in &mut plan.matched {
+            if let Action::Write(assignments) = &mut clause.action {
+                assignments.retain(|set| !set.is_same_key);
+            }
+        }
+        plan
+    }
+
+    /// The aligned columns that are needed for matched rows. Messages about a row need its key.
+    pub(crate) fn aligned_for_matches(&self) -> Vec<usize> {
+        let of_source = |expression: &Expression| {
+            let positions = expression.columns.iter().filter_map(|column| match column {
+                Column::Source(column) => self.aligned_at[*column],
+                Column::Target(_) => None,
+            });
+            positions.collect::<Vec<_>>()
+        };
+        let conditions = self.matched.iter().flat_map(|clause| &clause.condition);
+        let values = assignments(&self.matched)
+            .flatten()
+            .flat_map(|set| match &set.value {
+                Value::Aligned(position) => vec![*position],
+                Value::Computed(expression) => of_source(expression),
+            });
+        let may_name_row = self.scope.is_some()
+            || self.spec.duplicate_keys() == DuplicateKeys::AllowNew
+            || self
+                .matched
+                .iter()
+                .any(|clause| matches!(clause.action, Action::Fail));
+        let keys = self.source_keys.iter().copied().filter(|_| may_name_row);
+        ascending(conditions.flat_map(of_source).chain(values).chain(keys))
     }
 
     /// Whether the updated rows will be exactly the matched ones.

@@ -103,6 +103,8 @@ pub(crate) struct Tuning {
     pub(crate) write_while_matching: Option<bool>,
     pub(crate) summaries: Option<bool>,
     pub(crate) index: Option<bool>,
+    pub(crate) direct_reads: Option<bool>,
+    pub(crate) dense_join: Option<bool>,
 }
 
 /// Keys, clauses and options. Absent options take their default.

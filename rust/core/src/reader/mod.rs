@@ -15,7 +15,7 @@ use crate::base::{
     BATCH_ROWS, BatchStream, Ids, Lane, Memory, Result, RowAddress, Sortable, Sorted, concat,
     distinct_ascending, error, room_for, unnamed,
 };
-use crate::storage::{FragmentRead, Snapshot};
+use crate::storage::{FragmentRead, Sieve, Snapshot};
 
 /// How many fragments one fetch reads at a time, and at the least on an object store.
 const FRAGMENTS_AT_ONCE: usize = 8;
@@ -71,6 +71,18 @@ impl TargetReader {
         columns: &[usize],
         batch_rows: usize,
     ) -> Result<BatchStream> {
+        self.sift(fragment, ranges, columns, batch_rows, None).await
+    }
+
+    /// As [`Self::scan`], but text that the `sieve` does not let through may come as NULL.
+    pub(crate) async fn sift(
+        self: &Arc<Self>,
+        fragment: u32,
+        ranges: Vec<Range<u64>>,
+        columns: &[usize],
+        batch_rows: usize,
+        sieve: Option<Arc<dyn Sieve>>,
+    ) -> Result<BatchStream> {
         let (mut stored, order) = distinct_ascending(columns);
         let row_ids = stored
             .pop_if(|last| *last == row_id_column(&self.snapshot))
@@ -82,6 +94,7 @@ impl TargetReader {
             row_ids,
             batch_rows,
             buffer_bytes: self.memory.file(),
+            sieve,
         };
         let (this, columns) = (Arc::clone(self), columns.to_vec());
         let batches = self.snapshot.read(read).await?;

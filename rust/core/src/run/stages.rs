@@ -18,7 +18,7 @@ use crate::plan::Plan;
 use crate::reader::TargetReader;
 use crate::source::OpenSource;
 use crate::storage::{Edit, NewFragment};
-use crate::write::{stage, with_copies};
+use crate::write::{plan_for_matches, stage, with_copies};
 
 /// One pass of a source through the stages, as far as it is wanted.
 pub(super) struct MergeStages<'a> {
@@ -68,7 +68,8 @@ impl<'a> MergeStages<'a> {
 
     /// Stops before the write.
     pub(super) async fn count(&self, target: MatchTarget) -> Result<RowCounts> {
-        let decisions = self.decide(self.read_and_match(target).await?).await?;
+        let found = self.read_and_match(target).await?;
+        let decisions = self.decide(&self.plan, found).await?;
         let effects = decisions
             .discard(&self.plan, &self.execution.resources.tasks)
             .await?;
@@ -103,11 +104,11 @@ impl<'a> MergeStages<'a> {
         };
         let (keys, matched) = (Arc::clone(&found.keys), Arc::clone(&found.matches.matched));
         let writer = self.execution.row_writer(&self.plan.snapshot);
+        let plan = plan_for_matches(&self.plan, &self.reader, &matched.target).await?;
         let staged = stage(
-            &self.plan,
+            &plan,
             &self.reader,
-            self.decide(found).await?,
-            &matched.target,
+            self.decide(&plan, found).await?,
             writer,
         )
         .await?;
@@ -217,6 +218,7 @@ impl<'a> MergeStages<'a> {
 
     async fn decide(
         &self,
+        plan: &Arc<Plan>,
         AfterMatch {
             keys,
             rows,
@@ -224,7 +226,7 @@ impl<'a> MergeStages<'a> {
         }: AfterMatch,
     ) -> Result<Decisions> {
         decide(
-            &self.plan,
+            plan,
             &self.reader,
             (&keys, &rows),
             matches,

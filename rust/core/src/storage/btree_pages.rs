@@ -4,15 +4,17 @@
 //! as the read. Keys seldom meet a page twice. This can go when Lance searches a page as it lies.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, Scalar, UInt64Array, make_comparator};
 use arrow::compute::kernels::cmp::eq;
 use arrow::compute::{SortOptions, concat, filter, partition, sort, take};
-use arrow::datatypes::UInt32Type;
-use futures::future::join;
+use arrow::datatypes::{DataType, UInt32Type};
+use futures::future::{join, try_join_all};
 use futures::{StreamExt, TryStreamExt, stream};
 use lance::Dataset;
 use lance::dataset::index::LanceIndexStoreExt;
@@ -25,13 +27,19 @@ use lance_table::format::IndexMetadata;
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
-use crate::base::{AddressSet, Ids, Result};
+use super::direct::{FlatColumn, is_flat};
+use super::snapshot::Snapshot;
+use super::uncommitted::local_path;
+use crate::base::{AddressSet, Ids, Result, cores, even_runs, off_worker};
 
 const PAGES_FILE: &str = "page_data.lance";
 
 /// The entries in one read, and the reads in flight, which together bound the memory of a search.
 const ENTRIES_PER_READ: u64 = 64 << 10;
 const READS_AT_ONCE: usize = 8;
+
+/// So few entries are decoded sooner than they are halved once more.
+const ENTRIES_IN_FULL: u64 = 128;
 
 /// The least and the greatest value of each page of a segment.
 #[derive(DeepSizeOf)]
@@ -127,10 +135,16 @@ pub(super) fn distinct_values(columns: &[ArrayRef]) -> Result<ArrayRef> {
 /// The addresses that a B-tree's `segment` has for some [`distinct_values`], or `None` if Lance has
 /// to search it.
 pub(super) async fn find_in_pages(
-    dataset: &Dataset,
+    snapshot: &Snapshot,
     segment: &IndexMetadata,
     values: &ArrayRef,
 ) -> Result<Option<AddressSet>> {
+    let dataset = &snapshot.dataset;
+    if snapshot.reads_directly
+        && let Some(found) = find_directly(dataset, segment, values).await?
+    {
+        return Ok(Some(found));
+    }
     let store = LanceIndexStore::from_dataset_for_existing(dataset, segment).await?;
     let file = store.open_index_file(PAGES_FILE);
     let (table, file) = join(PageTable::of(dataset, segment), file).await;
@@ -173,4 +187,81 @@ async fn search_pages(
         }
     }
     Ok(found)
+}
+
+/// As [`find_in_pages`], or `None` unless the entries lie in flat columns of the table's own folder.
+async fn find_directly(
+    dataset: &Dataset,
+    segment: &IndexMetadata,
+    values: &ArrayRef,
+) -> Result<Option<AddressSet>> {
+    let table = PageTable::of(dataset, segment).await?;
+    let Some(table) = table.filter(|table| {
+        let kind = values.data_type();
+        table.least().data_type() == kind && is_flat(kind) && segment.base_id.is_none()
+    }) else {
+        return Ok(None);
+    };
+    let folder = dataset.indices_dir().join(segment.uuid.to_string());
+    let path = local_path(&folder.join(PAGES_FILE));
+    let parts = even_runs(table.pages_for(values)?, cores(), |_| 1);
+    let searches = parts.into_iter().map(|pages| {
+        let (path, values, page_rows) = (path.clone(), Arc::clone(values), table.page_rows);
+        off_worker(move || search_file(&path, page_rows, &pages, &values))
+    });
+    let found: Option<Vec<_>> = try_join_all(searches).await?.into_iter().collect();
+    Ok(found.map(|all| {
+        all.into_iter()
+            .flat_map(AddressSet::into_fragments)
+            .collect()
+    }))
+}
+
+/// This blocks.
+fn search_file(
+    path: &Path,
+    page_rows: u64,
+    pages: &[(u64, Range<usize>)],
+    values: &ArrayRef,
+) -> Result<Option<AddressSet>> {
+    let open = |column, kind| FlatColumn::open(path, column, kind);
+    let entries = open(0, values.data_type().clone());
+    let Some((mut entries, mut addresses)) = entries.zip(open(1, DataType::UInt64)) else {
+        return Ok(None);
+    };
+    let mut found = AddressSet::default();
+    for (number, own) in pages {
+        let start = number.saturating_mul(page_rows);
+        let page = start..entries.rows().min(start.saturating_add(page_rows));
+        if !entries.is_flat_in(&page) || !addresses.is_flat_in(&page) {
+            return Ok(None);
+        }
+        for value in own.clone() {
+            let rows = rows_with(&mut entries, page.clone(), &values.slice(value, 1))?;
+            found.insert_all(&Ids::of(&addresses.read(&[rows])?.decode(None)?));
+        }
+    }
+    Ok(Some(found))
+}
+
+/// Those of the `rows` of ascending `entries` that equal the one `value`. Single entries narrow them
+/// down, and only the last few are read in full.
+fn rows_with(entries: &mut FlatColumn, rows: Range<u64>, value: &ArrayRef) -> Result<Range<u64>> {
+    let Range { mut start, mut end } = rows;
+    let mut compared = |rows: Range<u64>| {
+        let entries = entries.read(&[rows])?.decode(None)?;
+        let compare = make_comparator(&entries, value, SortOptions::default())?;
+        Result::<Vec<_>>::Ok((0..entries.len()).map(|row| compare(row, 0)).collect())
+    };
+    while end - start > ENTRIES_IN_FULL {
+        let middle = start.midpoint(end);
+        match compared(middle..middle + 1)?[0] {
+            Ordering::Less => start = middle + 1,
+            Ordering::Greater => end = middle,
+            Ordering::Equal => break,
+        }
+    }
+    let order = compared(start..end)?;
+    let before = |bound| start + order.partition_point(|own| *own < bound) as u64;
+    Ok(before(Ordering::Equal)..before(Ordering::Greater))
 }

@@ -175,7 +175,7 @@ impl EqualityIndex {
                 return Ok(Vec::new());
             }
             let in_pages = match is_btree(segment) {
-                true => find_in_pages(&snapshot.dataset, segment, values).await?,
+                true => find_in_pages(snapshot, segment, values).await?,
                 false => None,
             };
             let mut found = match in_pages {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use futures::StreamExt;
@@ -11,6 +12,7 @@ use lance_io::scheduler::{ScanScheduler, SchedulerConfig};
 use lance_table::format::DataFile;
 
 use super::damage::{data_file, unreadable};
+use super::direct::read_directly;
 use super::joined_reads::scheduler_for_all_rows;
 use super::snapshot::{FragmentInfo, Snapshot};
 use crate::base::{BatchStream, Error, Result, catching, error};
@@ -30,6 +32,14 @@ pub(crate) struct FragmentRead {
     pub(crate) batch_rows: usize,
     /// The most bytes to read ahead.
     pub(crate) buffer_bytes: usize,
+    /// Text that it does not let through may come as NULL.
+    pub(crate) sieve: Option<Arc<dyn Sieve>>,
+}
+
+/// Tells from their first bytes which texts are not worth decoding.
+pub(crate) trait Sieve: Send + Sync {
+    /// The positions of those that are. Each is given as its first eight bytes, the first lowest.
+    fn select(&self, prefixes: &[u64]) -> Vec<u32>;
 }
 
 /// A deleted row may have NULL in a field that has since been made NOT NULL.
@@ -59,55 +69,65 @@ impl Snapshot {
 
     /// Streams rows in their stored types, with every field nullable. A failure names the files.
     pub(crate) async fn read(&self, read: FragmentRead) -> Result<BatchStream> {
+        let mut projection = self.project(&read.columns);
+        projection.fields.iter_mut().for_each(allow_nulls);
+        let fragment = self.open_fragment(read.fragment)?;
+        let opened = catching(async {
+            if self.reads_directly
+                && let Some(batches) = read_directly(&fragment, &projection, &read).await?
+            {
+                return Ok(batches);
+            }
+            self.read_through_lance(&fragment, &projection, read).await
+        });
+        let opened = opened.await;
+        let batches = opened.map_err(|failure| name_files(&fragment, &projection, failure))?;
+        let batches = AssertUnwindSafe(batches).catch_unwind().map(move |batch| {
+            let batch = batch.unwrap_or_else(|panic| Err(Error::panicked(panic.as_ref())));
+            batch.map_err(|failure| name_files(&fragment, &projection, failure))
+        });
+        Ok(batches.boxed())
+    }
+
+    async fn read_through_lance(
+        &self,
+        fragment: &FileFragment,
+        projection: &lance::datatypes::Schema,
+        read: FragmentRead,
+    ) -> Result<BatchStream> {
         let store = self.dataset.object_store(None).await?;
         let read_ahead = match store.is_local() {
             true => read.buffer_bytes.min(LOCAL_READ_AHEAD),
             false => read.buffer_bytes,
         };
         let config = SchedulerConfig::new(read_ahead as u64);
-        let mut projection = self.project(&read.columns);
-        projection.fields.iter_mut().for_each(allow_nulls);
         let names = projection.fields.iter().map(|field| field.name.clone());
         let names: Vec<_> = names
             .chain(read.row_ids.then(|| ROW_ID.to_string()))
             .collect();
-        let fragment = self.open_fragment(read.fragment)?;
         let rows: u64 = read.ranges.iter().map(|rows| rows.end - rows.start).sum();
-        let joins_reads = self.is_remote() && rows == FragmentInfo(fragment.metadata()).rows();
-        let opened = catching(async {
-            let scheduler = if joins_reads {
-                scheduler_for_all_rows(&store, &fragment, &projection.field_ids(), config).await?
-            } else {
-                ScanScheduler::new(store, config)
-            };
-            let config = FragReadConfig::default()
-                .with_ignore_deletions(true)
-                .with_row_id(read.row_ids)
-                .with_scan_scheduler(scheduler);
-            let reader = fragment.open(&projection, config).await?;
-            let batches = reader
-                .read_ranges(read.ranges.into(), read.batch_rows as u32)
-                .await?;
-            Ok((reader, batches.buffered(1)))
-        });
-        let opened = opened.await;
-        let (reader, batches) = opened.map_err(|e| name_files(&fragment, &projection, e))?;
-        let batches = AssertUnwindSafe(batches).catch_unwind().map(move |batch| {
+        let scheduler = if self.is_remote() && rows == FragmentInfo(fragment.metadata()).rows() {
+            scheduler_for_all_rows(&store, fragment, &projection.field_ids(), config).await?
+        } else {
+            ScanScheduler::new(store, config)
+        };
+        let config = FragReadConfig::default()
+            .with_ignore_deletions(true)
+            .with_row_id(read.row_ids)
+            .with_scan_scheduler(scheduler);
+        let reader = fragment.open(projection, config).await?;
+        let batches = reader
+            .read_ranges(read.ranges.into(), read.batch_rows as u32)
+            .await?;
+        let batches = batches.buffered(1).map(move |batch| {
             // The reader owns the scheduler that serves the stream.
-            let _ = &reader;
-            let failure = match batch {
-                Ok(Ok(batch)) => {
-                    let fields = batch.schema_ref().fields().iter();
-                    if fields.map(|field| field.name()).eq(&names) {
-                        return Ok(batch);
-                    }
-                    let positions = names.iter().map(|name| batch.schema_ref().index_of(name));
-                    return Ok(batch.project(&positions.collect::<Result<Vec<_>, _>>()?)?);
-                }
-                Ok(Err(cause)) => Error::from(cause),
-                Err(panic) => Error::panicked(panic.as_ref()),
-            };
-            Err(name_files(&fragment, &projection, failure))
+            let (_, batch) = (&reader, batch?);
+            let fields = batch.schema_ref().fields().iter();
+            if fields.map(|field| field.name()).eq(&names) {
+                return Ok(batch);
+            }
+            let positions = names.iter().map(|name| batch.schema_ref().index_of(name));
+            Ok(batch.project(&positions.collect::<Result<Vec<_>, _>>()?)?)
         });
         Ok(batches.boxed())
     }

@@ -25,6 +25,8 @@ pub(crate) struct Snapshot {
     pub(super) location: Arc<Location>,
     /// Whether `dataset` shows fields that the version does not have.
     pub(super) adds_fields: bool,
+    /// Whether flat columns are read by [`super::direct`].
+    pub(super) reads_directly: bool,
     columns: Arc<OnceLock<(SchemaRef, Fields)>>,
 }
 
@@ -34,8 +36,15 @@ impl Snapshot {
             dataset,
             location: Arc::clone(location),
             adds_fields: false,
+            reads_directly: !location.is_remote,
             columns: Arc::default(),
         }
+    }
+
+    /// The same version, with all of it read by Lance unless direct reads are `allowed`.
+    pub(crate) fn with_direct_reads(mut self, allowed: bool) -> Self {
+        self.reads_directly &= allowed;
+        self
     }
 
     pub(crate) fn uri(&self) -> &str {

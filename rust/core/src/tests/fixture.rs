@@ -138,15 +138,9 @@ impl Fixture {
             files: UncommittedFiles::default(),
         };
         let writer = RowWriter::new(files, 1 << 20, Counter::default());
-        let staged = stage(
-            &plan,
-            &reader,
-            self.decide(found).await,
-            &matched.target,
-            writer,
-        )
-        .await
-        .unwrap();
+        let staged = stage(&plan, &reader, self.decide(found).await, writer)
+            .await
+            .unwrap();
         let counts = staged.effects.counts;
         PreparedChange::of_merge(&plan, matched, staged.finish().await.unwrap(), counts)
     }

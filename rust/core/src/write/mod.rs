@@ -14,10 +14,11 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt};
 
 pub(crate) use self::copies::with_copies;
+pub(crate) use self::mode::plan_for_matches;
 pub(crate) use self::rows::RowWriter;
 use self::rows::WrittenLane;
 use self::updates::{PartialUpdates, whole_rows};
-use crate::base::{AddressSet, Result};
+use crate::base::Result;
 use crate::decide::{Decisions, Effects, UpdateDecisions};
 use crate::plan::{Plan, WriteMode};
 use crate::reader::TargetReader;
@@ -33,12 +34,11 @@ pub(crate) struct StagedWrite {
     partial: Option<PartialUpdates>,
 }
 
-/// Reads `decisions` to their end. `matched` has the table rows that the source has matched.
+/// Reads `decisions` to their end.
 pub(crate) async fn stage(
     plan: &Arc<Plan>,
     reader: &Arc<TargetReader>,
     decisions: Decisions,
-    matched: &AddressSet,
     writer: RowWriter,
 ) -> Result<StagedWrite> {
     let inserts = decisions
@@ -54,9 +54,8 @@ pub(crate) async fn stage(
             lanes.extend(writer.start(whole.collect()).await?);
         }
     } else {
-        partial = Some(
-            PartialUpdates::collect(plan, reader, groups, matched, &writer.files.resources).await?,
-        );
+        partial =
+            Some(PartialUpdates::collect(plan, reader, groups, &writer.files.resources).await?);
     }
     Ok(StagedWrite {
         effects: then.await?,

@@ -1,5 +1,7 @@
 //! Chooses between moving updated rows and rewriting their changed columns.
 
+use std::sync::Arc;
+
 use crate::base::{AddressSet, Result};
 use crate::plan::{Plan, WriteMode};
 use crate::reader::TargetReader;
@@ -11,6 +13,20 @@ const SEEK: f64 = 10_000.0;
 
 /// What it counts to lose an index's coverage of the rows, against keeping it.
 const INDEX_PENALTY: f64 = 4.0;
+
+/// The plan to decide by, once the `matched` rows are known. If they are going to stay in place, their
+/// keys need not be gathered and held.
+pub(crate) async fn plan_for_matches(
+    plan: &Arc<Plan>,
+    reader: &TargetReader,
+    matched: &AddressSet,
+) -> Result<Arc<Plan>> {
+    let stay = plan.updates_just_the_matches() && rewrites_columns(plan, reader, matched).await?;
+    Ok(match stay {
+        true => Arc::new(plan.without_key_updates()),
+        false => Arc::clone(plan),
+    })
+}
 
 /// Whether the columns of the `updated` rows are to be rewritten.
 pub(super) async fn rewrites_columns(

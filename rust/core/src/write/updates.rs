@@ -22,8 +22,6 @@ pub(super) struct PartialUpdates {
     plan: Arc<Plan>,
     reader: Arc<TargetReader>,
     sorted: Arc<Sorted<UpdateBatch>>,
-    /// It was known beforehand that the columns get rewritten, so only the modified ones are held.
-    only_modified: bool,
 }
 
 /// Leaves out the values of keys that are set to themselves.
@@ -40,30 +38,20 @@ impl PartialUpdates {
         plan: &Arc<Plan>,
         reader: &Arc<TargetReader>,
         groups: Vec<Vec<Lane<UpdateBatch>>>,
-        matched: &AddressSet,
         resources: &Resources,
     ) -> Result<Self> {
-        let only_modified =
-            plan.updates_just_the_matches() && rewrites_columns(plan, reader, matched).await?;
         let tasks = resources.tasks.clone();
-        let mut updates = stream::iter(groups)
-            .flat_map(move |lanes| tasks.interleave(lanes))
-            .boxed();
-        if only_modified {
-            updates = modified_values(plan, updates);
-        }
-        let sorted = sort(updates, resources.memory.keys(), resources.clone()).await?;
+        let updates = stream::iter(groups).flat_map(move |lanes| tasks.interleave(lanes));
         Ok(Self {
             plan: Arc::clone(plan),
             reader: Arc::clone(reader),
-            sorted,
-            only_modified,
+            sorted: sort(updates.boxed(), resources.memory.keys(), resources.clone()).await?,
         })
     }
 
     /// Whether the `updated` rows get their columns rewritten, rather than being moved.
     pub(super) async fn stay_in_place(&self, updated: &AddressSet) -> Result<bool> {
-        Ok(self.only_modified || rewrites_columns(&self.plan, &self.reader, updated).await?)
+        rewrites_columns(&self.plan, &self.reader, updated).await
     }
 
     pub(super) async fn rewrite_columns(
@@ -83,17 +71,14 @@ impl PartialUpdates {
             .map(|fragment| 4 * fragment.rows() as usize * width);
         let at_once = table.files_at_once(sizes, memory.in_flight(), memory.lanes);
         let rewrites = updated.into_fragments().map(|(fragment, offsets)| {
-            let mut updates = self
+            let updates = self
                 .sorted
                 .stream(RowAddress::range_of(fragment), memory.backlog());
-            if !self.only_modified {
-                updates = modified_values(&self.plan, updates);
-            }
             let rewrite = ColumnRewrite {
                 fragment,
                 offsets,
                 columns: self.plan.modified(),
-                updates,
+                updates: modified_values(&self.plan, updates),
             };
             let written =
                 tasks.spawn_to_end(rewrite.write(Arc::clone(&self.reader), writer.files.clone()));

@@ -2,8 +2,10 @@
 
 mod dictionaries;
 mod null_structs;
+mod output;
 mod pages;
 mod read_back;
+mod short_symbols;
 mod splitter;
 mod symbols;
 mod text;
@@ -25,6 +27,7 @@ use self::pages::PageWriter;
 pub(super) use self::read_back::read_back;
 use self::read_back::{unstorable, unusual_columns};
 use self::splitter::FileSplitter;
+pub(super) use self::symbols::StoredSymbols;
 use self::text::Encodings;
 use super::edit::{NewFile, NewFragment};
 use super::snapshot::{FragmentInfo, Snapshot};
@@ -206,8 +209,13 @@ impl<'a> FileEncoder<'a> {
     ) -> Result<Vec<Fragment>> {
         let (mut fragments, mut next) = (Vec::new(), input.try_next().await?);
         while next.is_some() {
-            let mut writer =
-                PageWriter::create(self.dataset, &self.schema, encodings, self.page_bytes).await?;
+            let mut writer = PageWriter::create(
+                &self.writer.snapshot,
+                &self.schema,
+                encodings,
+                self.page_bytes,
+            )
+            .await?;
             while writer.rows() < self.most_rows
                 && writer.bytes().await? < self.most_bytes
                 && let Some(batch) = next.take()

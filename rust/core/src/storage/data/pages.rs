@@ -8,7 +8,6 @@ use std::sync::Arc;
 use arrow::array::{Array, RecordBatch};
 use futures::TryStreamExt;
 use futures::stream::FuturesOrdered;
-use lance::Dataset;
 use lance::datatypes::Schema;
 use lance_encoding::constants::RLE_THRESHOLD_META_KEY;
 use lance_encoding::decoder::{ColumnInfo, PageInfo};
@@ -16,19 +15,19 @@ use lance_encoding::encoder::{
     BatchEncoder, EncodeTask, EncodedPage, EncodingOptions, OutOfLineBuffers,
 };
 use lance_encoding::repdef::RepDefBuilder;
-use lance_file::versions::create_lazy_writer;
-use lance_file::writer::FileWriter;
 use lance_table::format::DataFile;
 use uuid::Uuid;
 
+use super::output::FileOutput;
 use super::text::Encodings;
 use crate::base::{Result, bail};
+use crate::storage::snapshot::Snapshot;
 
 /// A file that is dropped before it is finished leaves nothing behind.
 pub(super) struct PageWriter {
     file: DataFile,
     schema: Schema,
-    output: FileWriter,
+    output: FileOutput,
     encoder: BatchEncoder,
     /// The pages written so far, for each of the file's columns.
     pages: Vec<Vec<PageInfo>>,
@@ -38,7 +37,7 @@ pub(super) struct PageWriter {
 impl PageWriter {
     /// `schema` must have no blobs, whose values lie outside the pages.
     pub(super) async fn create(
-        dataset: &Dataset,
+        snapshot: &Snapshot,
         schema: &Schema,
         encodings: &Encodings,
         page_bytes: usize,
@@ -62,15 +61,12 @@ impl PageWriter {
             .map(|(field, column)| (*field as i32, *column as i32))
             .unzip();
         let name = format!("{}.lance", Uuid::new_v4().simple());
-        let version = dataset.manifest.data_storage_format.lance_file_format();
-        let store = dataset.object_store(None).await?;
-        let output = store
-            .create(&dataset.data_dir().join(name.as_str()))
-            .await?;
+        let sync = snapshot.location.options.sync_to_disk;
+        let output = FileOutput::create(&snapshot.dataset, &name, sync).await?;
         Ok(Self {
-            file: DataFile::new(name, fields, columns, version, None, None),
+            file: DataFile::new(name, fields, columns, snapshot.file_version(), None, None),
             schema: schema.clone(),
-            output: create_lazy_writer(version, output, Default::default())?,
+            output,
             pages: (0..encoder.num_columns()).map(|_| Vec::new()).collect(),
             encoder,
             rows: 0,
@@ -83,7 +79,7 @@ impl PageWriter {
 
     /// The bytes in the file, which lack the pages that are still filling.
     pub(super) async fn bytes(&mut self) -> Result<usize> {
-        Ok(self.output.tell().await? as usize)
+        Ok(self.output.bytes().await? as usize)
     }
 
     /// Takes rows that have the schema's types and meet its NOT NULL constraints.
@@ -118,11 +114,8 @@ impl PageWriter {
             let info = ColumnInfo::new(index as u32, pages.into(), vec![], column.encoding);
             infos.push(Arc::new(info));
         }
-        // Each buffer is padded before its start, but the footer expects an aligned position.
-        self.output.write_external_buffer(&[]).await?;
-        self.output
-            .initialize_with_external_columns(self.schema, &infos, self.rows as u64)?;
-        self.file.file_size_bytes = NonZero::new(self.output.finish().await?.size_bytes).into();
+        let size = self.output.finish(self.schema, &infos, self.rows as u64);
+        self.file.file_size_bytes = NonZero::new(size.await?).into();
         Ok(self.file)
     }
 
@@ -144,7 +137,7 @@ impl PageWriter {
     async fn write_page(&mut self, page: EncodedPage) -> Result<()> {
         let mut extents = Vec::new();
         for buffer in page.data {
-            extents.push(self.output.write_external_buffer(&buffer).await?);
+            extents.push(self.output.append(buffer).await?);
         }
         self.pages[page.column_idx as usize].push(PageInfo {
             num_rows: page.num_rows,

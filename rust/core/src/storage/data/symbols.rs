@@ -1,12 +1,17 @@
-//! Compresses a page of text with FSST, which replaces strings of up to 8 bytes by one-byte codes.
+//! Compresses text with FSST, which replaces strings of up to 8 bytes by one-byte codes.
 //!
 //! Lance's own compressor takes several times as long to train, which it does for each page, and
 //! clears a buffer of twice the page's size. The result has the same format.
 
+use std::sync::{Arc, Mutex};
+
 use arrow::array::OffsetSizeTrait;
-use fsst::Compressor;
+use fsst::{Compressor, ESCAPE_CODE};
 use lance_encoding::buffer::LanceBuffer;
 use lance_encoding::data::{BlockInfo, VariableWidthBlock};
+
+use super::short_symbols::ShortSymbols;
+use crate::base::lock;
 
 /// A stored symbol table has a header word, then the symbols as words, then a byte for each length.
 const TABLE_BYTES: usize = 8 + 256 * 8 + 256;
@@ -16,151 +21,230 @@ const TABLE_HEADER: u64 = 0x4653_5354 << 32 | 1 << 24;
 /// How many values to train on, and to compress in one step.
 const VALUES_AT_ONCE: usize = 1024;
 
-/// The share of size that is given up for the speed of [`ShortSymbols`].
+/// The share of size that is given up for the speed of [`ShortSymbols`], or to spare a training.
 const TOLERANCE: f64 = 1.03;
 
-/// The values as codes, and their symbol table. `None` if the codes would take more room.
-pub(super) fn compress<O: OffsetSizeTrait>(
-    text: &VariableWidthBlock,
-) -> Option<(VariableWidthBlock, Vec<u8>)> {
-    let bytes = text.data.as_ref();
-    let offsets = text.offsets.borrow_to_typed_slice::<O>();
-    let value = |ends: &[O]| &bytes[ends[0].as_usize()..ends[1].as_usize()];
-    let filled = || offsets.windows(2).filter(|ends| ends[0] != ends[1]);
-    let sample = filled().step_by(filled().count() / VALUES_AT_ONCE + 1);
-    let mut coder = Coder::train(&sample.map(value).collect());
+/// The most text that one training serves, in case other symbols have become better meanwhile.
+const BYTES_PER_TRAINING: usize = 32 << 20;
 
-    let mut codes = Vec::with_capacity(bytes.len());
-    let mut code_offsets = Vec::with_capacity(offsets.len());
-    code_offsets.push(O::zero());
-    let (mut rest, mut values) = (offsets.windows(2).map(value), Vec::new());
-    while rest.len() > 0 {
-        values.clear();
-        values.extend(rest.by_ref().take(VALUES_AT_ONCE));
-        let (step, ends) = coder.encode(&values);
-        let start = codes.len();
-        if start + step.len() >= bytes.len() {
-            return None;
-        }
-        code_offsets.extend(ends.iter().map(|end| O::usize_as(start + *end as usize)));
-        codes.extend_from_slice(step);
-    }
-    let codes = VariableWidthBlock {
-        data: LanceBuffer::from(codes),
-        offsets: LanceBuffer::reinterpret_vec(code_offsets),
-        bits_per_offset: text.bits_per_offset,
-        num_values: text.num_values,
-        block_info: BlockInfo::new(),
-    };
-    Some((codes, coder.stored_table()))
+/// Compresses the pages of one column. A page keeps the last one's symbols while they do as well.
+#[derive(Default)]
+pub(super) struct ColumnSymbols(Mutex<Option<Training>>);
+
+#[derive(Clone)]
+struct Training {
+    coder: Arc<Coder>,
+    /// The codes that it took for a byte of its sample.
+    ratio: f64,
+    bytes_served: usize,
 }
 
-/// A symbol table, and buffers for the codes of a few values, which may be twice their size.
-struct Coder {
-    table: Compressor,
-    /// Present if the longer symbols save next to nothing.
-    short: Option<ShortSymbols>,
-    codes: Vec<u8>,
-    ends: Vec<u64>,
+impl ColumnSymbols {
+    /// The values as codes, and their symbol table. `None` if the codes would take more room.
+    pub(super) fn compress<O: OffsetSizeTrait>(
+        &self,
+        text: &VariableWidthBlock,
+    ) -> Option<(VariableWidthBlock, Vec<u8>)> {
+        let bytes = text.data.as_ref();
+        let offsets = text.offsets.borrow_to_typed_slice::<O>();
+        let value = |ends: &[O]| &bytes[ends[0].as_usize()..ends[1].as_usize()];
+        let filled = || offsets.windows(2).filter(|ends| ends[0] != ends[1]);
+        let sample = filled().step_by(filled().count() / (2 * VALUES_AT_ONCE) + 1);
+        let coder = self.coder_for(&sample.map(value).collect::<Vec<_>>(), bytes.len());
+
+        let mut codes = Vec::with_capacity(bytes.len());
+        let mut code_offsets = Vec::with_capacity(offsets.len());
+        code_offsets.push(O::zero());
+        let (mut rest, mut values) = (offsets.windows(2).map(value), Vec::new());
+        let mut buffers = Default::default();
+        while rest.len() > 0 {
+            values.clear();
+            values.extend(rest.by_ref().take(VALUES_AT_ONCE));
+            let (step, ends) = coder.encode(&values, &mut buffers);
+            let start = codes.len();
+            if start + step.len() >= bytes.len() {
+                return None;
+            }
+            code_offsets.extend(ends.iter().map(|end| O::usize_as(start + *end as usize)));
+            codes.extend_from_slice(step);
+        }
+        let codes = VariableWidthBlock {
+            data: LanceBuffer::from(codes),
+            offsets: LanceBuffer::reinterpret_vec(code_offsets),
+            bits_per_offset: text.bits_per_offset,
+            num_values: text.num_values,
+            block_info: BlockInfo::new(),
+        };
+        Some((codes, coder.stored_table()))
+    }
+
+    /// For a page of this many `bytes`. Pages may be compressed at once, so none waits for a training.
+    fn coder_for(&self, sample: &[&[u8]], bytes: usize) -> Arc<Coder> {
+        let last = lock(&self.0).clone();
+        // Text that has changed for the better may do better still with new symbols.
+        let serves = |last: &Training| {
+            let change = last.coder.ratio(sample) / last.ratio;
+            last.bytes_served < BYTES_PER_TRAINING && change.max(change.recip()) <= TOLERANCE
+        };
+        let mut training = last.filter(serves).unwrap_or_else(|| Coder::train(sample));
+        training.bytes_served += bytes;
+        let coder = Arc::clone(&training.coder);
+        *lock(&self.0) = Some(training);
+        coder
+    }
+}
+
+enum Coder {
+    Short(Box<ShortSymbols>),
+    Long(Box<Compressor>),
 }
 
 impl Coder {
-    fn train(sample: &Vec<&[u8]>) -> Self {
-        let mut coder = Self {
-            table: Compressor::train(sample),
-            short: None,
-            codes: Vec::new(),
-            ends: Vec::new(),
-        };
-        let trial: Vec<_> = sample.iter().step_by(4).copied().collect();
-        let with_all = coder.encode(&trial).0.len();
-        coder.short = Some(ShortSymbols::of(&coder.table));
-        if coder.encode(&trial).0.len() as f64 > with_all as f64 * TOLERANCE {
-            coder.short = None;
+    /// Trains on the values at odd positions, and is tried on others.
+    fn train(sample: &[&[u8]]) -> Training {
+        let first = usize::from(sample.len() > 1);
+        let lesson = sample[first..]
+            .iter()
+            .step_by(2)
+            .copied()
+            .collect::<Vec<_>>();
+        let short = Self::Short(Box::new(ShortSymbols::train(&lesson)));
+        let long = Self::Long(Box::new(Compressor::train(&lesson)));
+        let [short, long] = [short, long].map(|coder| Training {
+            ratio: coder.ratio(sample),
+            coder: Arc::new(coder),
+            bytes_served: 0,
+        });
+        match short.ratio <= long.ratio * TOLERANCE {
+            true => short,
+            false => long,
         }
-        coder
+    }
+
+    fn ratio(&self, sample: &[&[u8]]) -> f64 {
+        let trial: Vec<_> = sample.iter().step_by(2).copied().collect();
+        let codes = self.encode(&trial, &mut Default::default()).0.len();
+        codes as f64 / trial.iter().map(|value| value.len()).sum::<usize>() as f64
     }
 
     /// The codes of all the values, and where those of each end.
-    fn encode(&mut self, values: &[&[u8]]) -> (&[u8], &[u64]) {
-        self.ends.clear();
-        if let Some(short) = &self.short {
-            let room = values.iter().map(|value| 2 * value.len()).sum();
-            self.codes.resize(self.codes.len().max(room), 0);
-            short.encode(values, &mut self.codes, &mut self.ends);
-        } else {
-            self.codes.clear();
-            self.table
-                .compress_bulk_into::<{ Compressor::DEFAULT_BULK_LANES }>(
-                    values,
-                    &mut self.codes,
-                    &mut self.ends,
-                );
+    fn encode<'a>(
+        &self,
+        values: &[&[u8]],
+        (codes, ends): &'a mut (Vec<u8>, Vec<u64>),
+    ) -> (&'a [u8], &'a [u64]) {
+        ends.clear();
+        match self {
+            Self::Short(table) => table.encode(values, codes, ends),
+            Self::Long(table) => {
+                codes.clear();
+                table.compress_bulk_into::<{ Compressor::DEFAULT_BULK_LANES }>(values, codes, ends);
+            }
         }
-        let end = self.ends.last().map_or(0, |end| *end as usize);
-        (&self.codes[..end], &self.ends)
+        (&codes[..ends.last().map_or(0, |end| *end as usize)], ends)
     }
 
     fn stored_table(&self) -> Vec<u8> {
-        let symbols = self.table.symbol_table();
-        let words = std::iter::once(TABLE_HEADER | symbols.len() as u64)
-            .chain(symbols.iter().map(|symbol| symbol.to_u64()));
+        let (symbols, lengths): (Vec<_>, Vec<_>) = match self {
+            Self::Short(table) => table.symbols.iter().copied().unzip(),
+            Self::Long(table) => {
+                let symbols = table.symbol_table().iter().map(|symbol| symbol.to_u64());
+                symbols.zip(table.symbol_lengths().iter().copied()).unzip()
+            }
+        };
+        let words = std::iter::once(TABLE_HEADER | symbols.len() as u64).chain(symbols);
         let mut table: Vec<_> = words.flat_map(u64::to_le_bytes).collect();
-        table.extend(self.table.symbol_lengths());
+        table.extend(lengths);
         table.resize(TABLE_BYTES, 0);
         table
     }
 }
 
-/// Encodes with only the symbols of one and two bytes, which are all that ids, hashes and tokens
-/// have use for. No lookup then depends on the one before it, which makes it twice as fast.
-///
-/// An entry holds, from its low byte up: two bytes of output, how many of them count, and whether
-/// they stand for the next input byte too.
-struct ShortSymbols {
-    by_byte: [u32; 1 << 8],
-    by_pair: Vec<u32>,
+/// A page's symbol table, read once. Lance reads it again for each chunk, and clears eight times the
+/// chunk's size.
+pub(in crate::storage) struct StoredSymbols {
+    symbols: [[u8; 8]; 256],
+    /// Zero for a code without a symbol.
+    lengths: [u8; 256],
 }
 
-impl ShortSymbols {
-    fn of(table: &Compressor) -> Self {
-        let of_length = |wanted| {
-            let symbols = table.symbol_table().iter().zip(0..);
-            let with_lengths = symbols.zip(table.symbol_lengths());
-            with_lengths.filter_map(move |(symbol, length)| (*length == wanted).then_some(symbol))
+impl StoredSymbols {
+    /// `None` if the table is damaged, or says that the values are not compressed.
+    pub(in crate::storage) fn read(table: &[u8]) -> Option<Self> {
+        let (header, rest) = table.split_first_chunk()?;
+        let count = usize::from(header[0]);
+        let (symbols, lengths) = (rest.get(..8 * count)?, rest.get(8 * count..9 * count)?);
+        let is_sound = u64::from_le_bytes(*header) & TABLE_HEADER == TABLE_HEADER
+            && lengths.iter().all(|length| (1..=8).contains(length));
+        let mut read = Self {
+            symbols: [[0; 8]; 256],
+            lengths: [0; 256],
         };
-        let mut by_byte =
-            std::array::from_fn(|byte| u32::from_le_bytes([fsst::ESCAPE_CODE, byte as u8, 2, 0]));
-        for (symbol, code) in of_length(1) {
-            by_byte[usize::from(symbol.first_byte())] = u32::from_le_bytes([code, 0, 1, 0]);
+        read.lengths[..count].copy_from_slice(lengths);
+        let stored = symbols
+            .as_chunks()
+            .0
+            .iter()
+            .zip(lengths)
+            .filter(|_| is_sound);
+        for (own, (symbol, length)) in read.symbols.iter_mut().zip(stored) {
+            *own = (u64::from_le_bytes(*symbol) & u64::MAX >> (64 - 8 * length)).to_le_bytes();
         }
-        let mut by_pair = by_byte.repeat(1 << 8);
-        for (symbol, code) in of_length(2) {
-            by_pair[usize::from(symbol.first2())] = u32::from_le_bytes([code, 0, 1, 1]);
-        }
-        Self { by_byte, by_pair }
+        is_sound.then_some(read)
     }
 
-    /// `codes` must have two bytes for each byte of the values.
-    fn encode(&self, values: &[&[u8]], codes: &mut [u8], ends: &mut Vec<u64>) {
-        let (by_pair, mut end) = (&self.by_pair[..1 << 16], 0);
-        for value in values {
-            // All ones, or zero for the second byte of a pair, which then adds nothing.
-            let mut mask = u32::MAX;
-            let mut emit = |entry: u32| {
-                let entry = entry & mask;
-                codes[end..end + 2].copy_from_slice(&(entry as u16).to_le_bytes());
-                end += usize::from((entry >> 16) as u8);
-                mask = (entry >> 24).wrapping_sub(1);
-            };
-            for pair in value.windows(2) {
-                emit(by_pair[usize::from(u16::from_le_bytes([pair[0], pair[1]]))]);
-            }
-            if let Some(last) = value.last() {
-                emit(self.by_byte[usize::from(*last)]);
-            }
-            ends.push(end as u64);
+    /// The first eight bytes of a value, unless it is shorter or they need an escape.
+    #[inline]
+    pub(in crate::storage) fn prefix(&self, codes: &[u8]) -> Option<u64> {
+        let add = |(bytes, bits, is_plain): (u64, u32, bool), code: &u8| {
+            let (symbol, length) = (
+                self.symbols[usize::from(*code)],
+                self.lengths[usize::from(*code)],
+            );
+            let bytes = bytes | u64::from_le_bytes(symbol).unbounded_shl(bits);
+            (
+                bytes,
+                bits + 8 * u32::from(length),
+                is_plain & (length != 0),
+            )
+        };
+        // Five codes nearly always suffice, and a fixed number takes no branch.
+        let (mut found, mut rest) = match codes.split_first_chunk::<5>() {
+            Some((first, rest)) => (first.iter().fold((0, 0, true), add), rest.iter()),
+            None => ((0, 0, true), codes.iter()),
+        };
+        while found.1 < 64 {
+            found = add(found, rest.next()?);
         }
+        found.2.then_some(found.0)
+    }
+
+    /// The text of the values whose `codes` have these `ends`, and through `each_end` where each
+    /// ends in it. `None` if the codes are damaged.
+    pub(in crate::storage) fn expand<'a>(
+        &self,
+        codes: &[u8],
+        ends: impl Iterator<Item = usize>,
+        text: &'a mut Vec<u8>,
+        mut each_end: impl FnMut(usize),
+    ) -> Option<&'a [u8]> {
+        text.resize(text.len().max(8 * codes.len()), 0);
+        let (text, mut start, mut length) = (text.as_mut_slice(), 0, 0);
+        for end in ends {
+            let mut value = codes.get(start..end)?.iter();
+            while let Some(&code) = value.next() {
+                if code == ESCAPE_CODE {
+                    text[length] = *value.next()?;
+                    length += 1;
+                } else {
+                    text[length..length + 8].copy_from_slice(&self.symbols[usize::from(code)]);
+                    length += usize::from(self.lengths[usize::from(code)]);
+                }
+            }
+            each_end(length);
+            start = end;
+        }
+        Some(&text[..length])
     }
 }
 
@@ -170,36 +254,61 @@ mod tests {
 
     use super::*;
 
+    fn values(parts: &[&[u8]], seed: u64) -> Vec<Vec<u8>> {
+        let mut random = rand::rngs::StdRng::seed_from_u64(seed);
+        let value = |length| {
+            let picks = (0..length).map(|_| parts[random.random_range(0..parts.len())]);
+            picks.flatten().copied().collect()
+        };
+        (0..41).cycle().take(1000).map(value).collect()
+    }
+
+    fn ids(seed: u64) -> Vec<Vec<u8>> {
+        let letters: Vec<_> = b"\x000123456789abcdefghijk".chunks(1).collect();
+        values(&letters, seed)
+    }
+
+    fn prose() -> Vec<Vec<u8>> {
+        values(&[b"the order ", b"has shipped", b"\0", b", ", b"x"], 5)
+    }
+
+    fn slices(values: &[Vec<u8>]) -> Vec<&[u8]> {
+        values.iter().map(Vec::as_slice).collect()
+    }
+
     #[test]
     fn ids_get_short_symbols_and_prose_all_and_any_bytes_come_back() {
-        let mut random = rand::rngs::StdRng::seed_from_u64(5);
-        let mut values = |parts: &[&[u8]]| -> Vec<Vec<u8>> {
-            let value = |length| {
-                let picks = (0..length).map(|_| parts[random.random_range(0..parts.len())]);
-                picks.flatten().copied().collect()
-            };
-            (0..41).cycle().take(1000).map(value).collect()
-        };
         let bytes: Vec<u8> = (0..=255).collect();
-        let ids = values(&b"\x000123456789abcdefghijk".chunks(1).collect::<Vec<_>>());
-        let prose = values(&[b"the order ", b"has shipped", b"\0", b", ", b"x"]);
-        let others = values(&bytes.chunks(1).collect::<Vec<_>>());
+        let all = [
+            ids(5),
+            prose(),
+            values(&bytes.chunks(1).collect::<Vec<_>>(), 5),
+        ];
 
-        for (sample, is_short) in [(&ids, true), (&prose, false)] {
-            let mut coder = Coder::train(&sample.iter().map(Vec::as_slice).collect());
-            assert_eq!(coder.short.is_some(), is_short);
-            let table = coder.table.clone();
-            for values in [&ids, &prose, &others] {
-                let slices: Vec<_> = values.iter().map(Vec::as_slice).collect();
-                let (codes, ends) = coder.encode(&slices);
-                let starts = std::iter::once(&0).chain(ends);
-                let decoded = starts.zip(ends).map(|(start, end)| {
-                    table
-                        .decompressor()
-                        .decompress(&codes[*start as usize..*end as usize])
-                });
-                assert_eq!(&decoded.collect::<Vec<_>>(), values);
+        for (sample, is_short) in all.iter().zip([Some(true), Some(false), None]) {
+            let coder = Coder::train(&slices(sample)).coder;
+            assert!(is_short.is_none_or(|short| short == matches!(*coder, Coder::Short(_))));
+            let table = StoredSymbols::read(&coder.stored_table()).unwrap();
+            let (mut buffers, mut text) = Default::default();
+            for values in &all {
+                let (codes, ends) = coder.encode(&slices(values), &mut buffers);
+                let (ends, mut offsets) = (ends.iter().map(|end| *end as usize), vec![0]);
+                let text = table.expand(codes, ends, &mut text, |end| offsets.push(end));
+                let decoded = offsets.windows(2).map(|own| &text.unwrap()[own[0]..own[1]]);
+                assert_eq!(decoded.collect::<Vec<_>>(), slices(values));
             }
         }
+    }
+
+    #[test]
+    fn symbols_are_kept_until_the_text_changes_or_much_has_passed() {
+        let column = ColumnSymbols::default();
+        let coder = |values: Vec<Vec<u8>>, bytes| column.coder_for(&slices(&values), bytes);
+
+        let first = coder(ids(1), 1000);
+        assert!(Arc::ptr_eq(&first, &coder(ids(2), BYTES_PER_TRAINING)));
+        let second = coder(ids(3), 1000);
+        assert!(!Arc::ptr_eq(&first, &second));
+        assert!(matches!(*coder(prose(), 1000), Coder::Long(_)));
     }
 }

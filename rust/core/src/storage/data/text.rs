@@ -1,5 +1,6 @@
 //! The encodings of a data file: Lance's, with our FSST compressor for text.
 
+use std::fmt;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, UInt64Type};
@@ -26,7 +27,7 @@ use lance_encoding::statistics::{GetStat, Stat};
 use lance_file::version::ConcreteFileVersion;
 use lance_file::versions::{v2_1, v2_2};
 
-use super::symbols::compress;
+use super::symbols::ColumnSymbols;
 
 /// The pages to which Lance applies FSST: by their size, and by their longest value.
 const LEAST_PAGE_BYTES: u64 = 32 << 10;
@@ -36,29 +37,30 @@ const LONGEST_VALUE: std::ops::RangeInclusive<u64> = 5..=32 << 10;
 #[derive(Debug)]
 pub(super) struct Encodings {
     lance: Arc<dyn FieldEncodingStrategy>,
-    text: PrimitiveFieldEncoding,
+    version: ConcreteFileVersion,
 }
 
 impl Encodings {
     /// `None` for a version that lays out its pages in another way.
     pub(super) fn of(version: ConcreteFileVersion) -> Option<Self> {
-        let codecs = Arc::new(TextCodecs(version));
-        let (lance, pages) = match version {
-            ConcreteFileVersion::V2_1 => (
-                v2_1::encoding_strategy(Default::default()),
-                vec![PrimitivePageEncoding::dense_u16(codecs)],
-            ),
-            ConcreteFileVersion::V2_2 => (
-                v2_2::encoding_strategy(Default::default()),
-                vec![
-                    PrimitivePageEncoding::constant(),
-                    PrimitivePageEncoding::dense_u32(codecs),
-                ],
-            ),
+        let lance = match version {
+            ConcreteFileVersion::V2_1 => v2_1::encoding_strategy(Default::default()),
+            ConcreteFileVersion::V2_2 => v2_2::encoding_strategy(Default::default()),
             _ => return None,
         };
-        let text = PrimitiveFieldEncoding::new(pages);
-        Some(Self { lance, text })
+        Some(Self { lance, version })
+    }
+
+    /// The encoding of one text column.
+    fn text(&self) -> PrimitiveFieldEncoding {
+        let codecs = Arc::new(TextCodecs(self.version, Fsst::default()));
+        PrimitiveFieldEncoding::new(match self.version {
+            ConcreteFileVersion::V2_1 => vec![PrimitivePageEncoding::dense_u16(codecs)],
+            _ => vec![
+                PrimitivePageEncoding::constant(),
+                PrimitivePageEncoding::dense_u32(codecs),
+            ],
+        })
     }
 }
 
@@ -75,7 +77,7 @@ impl FieldEncodingStrategy for Encodings {
             .chain(context.root_field_metadata.keys());
         if matches!(field.data_type(), DataType::Utf8 | DataType::LargeUtf8)
             && !settings.any(|key| key.starts_with("lance-encoding:"))
-            && let Some(encoder) = self.text.try_create(field, columns, context)?
+            && let Some(encoder) = self.text().try_create(field, columns, context)?
         {
             return Ok(encoder);
         }
@@ -86,7 +88,7 @@ impl FieldEncodingStrategy for Encodings {
 /// The codecs of a text column. Besides its values, those are for its null and list levels, and
 /// for a dictionary that Lance may choose for a page.
 #[derive(Debug)]
-struct TextCodecs(ConcreteFileVersion);
+struct TextCodecs(ConcreteFileVersion, Fsst);
 
 impl CompressionStrategy for TextCodecs {
     fn create_miniblock_compressor(
@@ -95,7 +97,7 @@ impl CompressionStrategy for TextCodecs {
         data: &DataBlock,
     ) -> Result<Box<dyn MiniBlockCompressor>> {
         if suits_fsst(data) {
-            return Ok(Box::new(Fsst));
+            return Ok(Box::new(self.1.clone()));
         }
         let params = field_metadata_params(field);
         lance_codecs::try_variable_width_miniblock(field, data, &params)?
@@ -111,7 +113,7 @@ impl CompressionStrategy for TextCodecs {
         data: &DataBlock,
     ) -> Result<Box<dyn PerValueCompressor>> {
         if suits_fsst(data) {
-            return Ok(Box::new(Fsst));
+            return Ok(Box::new(self.1.clone()));
         }
         lance_codecs::try_variable_width_per_value(field, data, &field_metadata_params(field))?
             .ok_or_else(|| unexpected(data))
@@ -152,18 +154,27 @@ fn suits_fsst(data: &DataBlock) -> bool {
     stat(Stat::DataSize) >= LEAST_PAGE_BYTES && LONGEST_VALUE.contains(&stat(Stat::MaxLength))
 }
 
-#[derive(Debug)]
-struct Fsst;
+#[derive(Clone, Default)]
+struct Fsst(Arc<ColumnSymbols>);
+
+impl fmt::Debug for Fsst {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Fsst")
+    }
+}
 
 impl Fsst {
     /// Compresses the values, unless they would grow, and has `store` lay them out.
     fn encode<T>(
+        &self,
         data: DataBlock,
         store: impl FnOnce(DataBlock) -> Result<(T, CompressiveEncoding)>,
     ) -> Result<(T, CompressiveEncoding)> {
         let compressed = match &data {
-            DataBlock::VariableWidth(text) if text.bits_per_offset == 32 => compress::<i32>(text),
-            DataBlock::VariableWidth(text) => compress::<i64>(text),
+            DataBlock::VariableWidth(text) if text.bits_per_offset == 32 => {
+                self.0.compress::<i32>(text)
+            }
+            DataBlock::VariableWidth(text) => self.0.compress::<i64>(text),
             other => return Err(unexpected(other)),
         };
         let Some((codes, table)) = compressed else {
@@ -181,7 +192,7 @@ impl MiniBlockCompressor for Fsst {
         context: MiniBlockCompressionContext,
         data: DataBlock,
     ) -> Result<(MiniBlockCompressed, CompressiveEncoding)> {
-        Self::encode(data, |values| {
+        self.encode(data, |values| {
             BinaryMiniBlockEncoder::default().compress(context, values)
         })
     }
@@ -189,7 +200,7 @@ impl MiniBlockCompressor for Fsst {
 
 impl PerValueCompressor for Fsst {
     fn compress(&self, data: DataBlock) -> Result<(PerValueDataBlock, CompressiveEncoding)> {
-        Self::encode(data, |values| {
+        self.encode(data, |values| {
             PerValueCompressor::compress(&VariableEncoder::default(), values)
         })
     }

@@ -16,7 +16,7 @@ import org.apache.arrow.vector.types.pojo.Schema;
 /** Random merges, in SQL that means the same to DataFusion and DuckDB. */
 final class RandomMerges {
   static final List<String> SPEED_UPS =
-      List.of("prefilter", "writeWhileMatching", "summaries", "index");
+      List.of("prefilter", "writeWhileMatching", "summaries", "index", "directReads", "denseJoin");
 
   private static final Pattern REFERENCE = Pattern.compile("(source|target)\\.(\\w+)");
   private static final List<String> CONDITIONS =

@@ -11,6 +11,8 @@ public final class Tuning implements JsonWritable, Serializable {
   private final @Nullable Boolean writeWhileMatching = forced("writeWhileMatching");
   private final @Nullable Boolean summaries = forced("summaries");
   private final @Nullable Boolean index = forced("index");
+  private final @Nullable Boolean directReads = forced("directReads");
+  private final @Nullable Boolean denseJoin = forced("denseJoin");
 
   private Tuning() {}
 
@@ -29,6 +31,8 @@ public final class Tuning implements JsonWritable, Serializable {
     json.put("prefilter", prefilter)
         .put("writeWhileMatching", writeWhileMatching)
         .put("summaries", summaries)
-        .put("index", index);
+        .put("index", index)
+        .put("directReads", directReads)
+        .put("denseJoin", denseJoin);
   }
 }
