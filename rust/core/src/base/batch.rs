@@ -136,21 +136,24 @@ pub(crate) fn rows_within<'a>(
 
 /// Picks `(batch, row)` pairs from batches with one schema. There must be at least one batch.
 pub(crate) fn gather(batches: &[RecordBatch], picks: &[(usize, usize)]) -> Result<RecordBatch> {
-    let columns = (0..batches[0].num_columns()).map(|column| {
-        if batches[0].column(column).data_type().is_null() {
-            return Ok(Arc::new(NullArray::new(picks.len())) as ArrayRef);
-        }
-        let arrays: Vec<_> = batches
-            .iter()
-            .map(|batch| batch.column(column).as_ref())
-            .collect();
-        interleave(&arrays, picks)
-    });
+    let columns = (0..batches[0].num_columns()).map(|column| gather_column(batches, column, picks));
     with_schema(
         batches[0].schema(),
-        columns.collect::<Result<_, _>>()?,
+        columns.collect::<Result<_>>()?,
         picks.len(),
     )
+}
+
+pub(super) fn gather_column(
+    batches: &[RecordBatch],
+    column: usize,
+    picks: &[(usize, usize)],
+) -> Result<ArrayRef> {
+    if batches[0].column(column).data_type().is_null() {
+        return Ok(Arc::new(NullArray::new(picks.len())));
+    }
+    let arrays = batches.iter().map(|batch| batch.column(column).as_ref());
+    Ok(interleave(&arrays.collect::<Vec<_>>(), picks)?)
 }
 
 pub(crate) fn with_schema(

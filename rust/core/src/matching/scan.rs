@@ -133,12 +133,17 @@ impl KeyScan {
         let keys = stream::try_unfold(start, |(this, mut batches, mut position)| async move {
             while let Some(batch) = batches.try_next().await? {
                 let keys: Vec<_> = batch.columns().iter().map(canonical).collect();
-                this.rows_scanned.add(batch.num_rows());
-                if let Some(summarizer) = &mut position.summarizer {
-                    summarizer.add(&keys, batch.num_rows())?;
-                }
-                let candidates = this.candidates(keys, batch.num_rows(), &position).await?;
-                position.rows_done += batch.num_rows() as u64;
+                let rows = batch.num_rows();
+                this.rows_scanned.add(rows);
+                let summarizer = position.summarizer.as_mut();
+                let hashes = summarizer.map(|own| own.add(&keys, rows)).transpose()?;
+                let kept = match (&this.filter, hashes) {
+                    (Some(filter), Some(hashes)) => filter.select_hashed(hashes),
+                    (Some(filter), None) => filter.select(&keys, rows)?,
+                    (None, _) => (0..rows as u32).collect(),
+                };
+                let candidates = this.candidates(keys, kept, &position).await?;
+                position.rows_done += rows as u64;
                 if let Some(candidates) = candidates {
                     return Ok(Some((candidates, (this, batches, position))));
                 }
@@ -151,18 +156,14 @@ impl KeyScan {
         Ok(keys.boxed())
     }
 
-    /// The rows of a batch that may match. The cheapest test comes first, so that deletions and the
-    /// scope are read for few rows.
+    /// Those of the `kept` rows of a batch that are live and in scope. The prefilter has come first,
+    /// so that deletions and the scope are read for few rows.
     async fn candidates(
         &self,
         keys: Vec<ArrayRef>,
-        rows: usize,
+        mut kept: Vec<u32>,
         position: &ScanPosition,
     ) -> Result<Option<KeyBatch<RowAddress>>> {
-        let mut kept = match &self.filter {
-            Some(filter) => filter.select(&keys, rows)?,
-            None => (0..rows as u32).collect(),
-        };
         let fragment = position.scan.fragment;
         if !kept.is_empty() {
             let deleted = self.reader.snapshot.deleted_rows(fragment).await?;
@@ -177,7 +178,7 @@ impl KeyScan {
             .iter()
             .map(|row| RowAddress::new(fragment, position.offset(*row)))
             .collect();
-        let keys = match kept.len() < rows {
+        let keys = match kept.len() < keys[0].len() {
             true => take_arrays(&keys, &UInt32Array::from(kept), None)?,
             false => keys,
         };

@@ -1,24 +1,22 @@
 //! Finds values in the pages of a B-tree.
 //!
-//! Lance's own search sorts each page that it reads and keeps it, which takes several times as long
-//! as the read. Keys seldom meet a page twice. This can go when Lance searches a page as it lies.
+//! Lance's own search sorts each page that it reads, which takes several times as long as the read.
+//! This can go when Lance searches a page as it lies.
 
 use std::borrow::Cow;
-use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, Scalar, UInt64Array, make_comparator};
 use arrow::compute::kernels::cmp::eq;
 use arrow::compute::{SortOptions, concat, filter, partition, sort, take};
-use arrow::datatypes::{DataType, UInt32Type};
-use futures::future::{join, try_join_all};
+use arrow::datatypes::{Schema, UInt32Type};
+use futures::future::{OptionFuture, join};
 use futures::{StreamExt, TryStreamExt, stream};
-use lance::Dataset;
 use lance::dataset::index::LanceIndexStoreExt;
-use lance_core::cache::CacheKey;
+use lance_core::cache::{CacheKey, LanceCache};
 use lance_core::deepsize::DeepSizeOf;
 use lance_index::scalar::btree::{BTREE_LOOKUP_NAME, BTREE_ROW_ADDR_DOMAIN_VERSION};
 use lance_index::scalar::lance_format::LanceIndexStore;
@@ -27,19 +25,16 @@ use lance_table::format::IndexMetadata;
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
-use super::direct::{FlatColumn, is_flat};
+use super::direct::{read_whole, search_entries};
 use super::snapshot::Snapshot;
 use super::uncommitted::local_path;
-use crate::base::{AddressSet, Ids, Result, cores, even_runs, off_worker};
+use crate::base::{AddressSet, Ids, Result, detached, with_schema};
 
 const PAGES_FILE: &str = "page_data.lance";
 
 /// The entries in one read, and the reads in flight, which together bound the memory of a search.
 const ENTRIES_PER_READ: u64 = 64 << 10;
 const READS_AT_ONCE: usize = 8;
-
-/// So few entries are decoded sooner than they are halved once more.
-const ENTRIES_IN_FULL: u64 = 128;
 
 /// The least and the greatest value of each page of a segment.
 #[derive(DeepSizeOf)]
@@ -66,9 +61,10 @@ impl PageTable {
     /// `None` for a B-tree that is empty, built in parts, newer than we know, or not to be opened.
     /// Lance searches those, and reports any damage.
     pub(super) async fn of(
-        dataset: &Dataset,
+        snapshot: &Snapshot,
         segment: &IndexMetadata,
     ) -> Result<Option<Arc<Self>>> {
+        let dataset = &snapshot.dataset;
         let (session, key) = (dataset.session(), PageTableKey(segment.uuid));
         let cache = session.file_metadata_cache();
         if let Some(known) = cache.get_with_key(&key).await {
@@ -86,7 +82,14 @@ impl PageTable {
             return Ok(None);
         };
         let columns = ["min", "max", "page_idx"];
-        let pages = file.read_range(0..file.num_rows(), Some(&columns)).await?;
+        let pages = match direct_path(snapshot, segment, BTREE_LOOKUP_NAME) {
+            Some(path) => read_whole(path, Schema::from(file.schema()), columns).await?,
+            None => None,
+        };
+        let pages = match pages {
+            Some(pages) => pages,
+            None => file.read_range(0..file.num_rows(), Some(&columns)).await?,
+        };
         let table = Arc::new(Self { pages, page_rows });
         cache.insert_with_key(&key, Arc::clone(&table)).await;
         Ok(Some(table))
@@ -139,28 +142,35 @@ pub(super) async fn find_in_pages(
     segment: &IndexMetadata,
     values: &ArrayRef,
 ) -> Result<Option<AddressSet>> {
-    let dataset = &snapshot.dataset;
-    if snapshot.reads_directly
-        && let Some(found) = find_directly(dataset, segment, values).await?
-    {
-        return Ok(Some(found));
-    }
-    let store = LanceIndexStore::from_dataset_for_existing(dataset, segment).await?;
-    let file = store.open_index_file(PAGES_FILE);
-    let (table, file) = join(PageTable::of(dataset, segment), file).await;
+    let store = LanceIndexStore::from_dataset_for_existing(&snapshot.dataset, segment).await?;
+    let (path, table) = (
+        direct_path(snapshot, segment, PAGES_FILE),
+        PageTable::of(snapshot, segment),
+    );
+    let early = OptionFuture::from(path.is_none().then(|| store.open_index_file(PAGES_FILE)));
+    let (table, file) = join(table, early).await;
     let Some(table) = table?.filter(|table| table.least().data_type() == values.data_type()) else {
         return Ok(None);
     };
-    let (file, pages) = (file?, table.pages_for(values)?);
+    let pages = table.pages_for(values)?;
+    if let Some(path) = path
+        && let Some(found) = search_entries(path, table.page_rows, &pages, values).await?
+    {
+        return Ok(Some(found));
+    }
+    let file = PageFile {
+        file: match file {
+            Some(file) => file?,
+            None => store.open_index_file(PAGES_FILE).await?,
+        },
+        segment: segment.uuid,
+        page_rows: table.page_rows,
+        cache: snapshot.location.index_pages.clone(),
+    };
     let reads = pages.chunks(ENTRIES_PER_READ.div_ceil(table.page_rows) as usize);
     let reads: Vec<_> = reads.map(<[_]>::to_vec).collect();
     let reads = stream::iter(reads).map(move |pages| {
-        let search = search_pages(
-            Arc::clone(&file),
-            table.page_rows,
-            pages,
-            Arc::clone(values),
-        );
+        let search = file.clone().search(pages, Arc::clone(values));
         AbortOnDropHandle::new(tokio::spawn(search))
     });
     let mut reads = reads.buffer_unordered(READS_AT_ONCE);
@@ -171,97 +181,70 @@ pub(super) async fn find_in_pages(
     Ok(Some(found))
 }
 
-async fn search_pages(
+/// Where a file of the `segment` lies, if it may be read directly.
+fn direct_path(snapshot: &Snapshot, segment: &IndexMetadata, name: &str) -> Option<PathBuf> {
+    let folder = snapshot
+        .dataset
+        .indices_dir()
+        .join(segment.uuid.to_string());
+    (snapshot.reads_directly && segment.base_id.is_none()).then(|| local_path(&folder.join(name)))
+}
+
+/// The entries of a segment, as Lance reads them.
+#[derive(Clone)]
+struct PageFile {
     file: Arc<dyn IndexReader>,
+    segment: Uuid,
     page_rows: u64,
-    pages: Vec<(u64, Range<usize>)>,
-    values: ArrayRef,
-) -> Result<AddressSet> {
-    let numbers: Vec<_> = pages.iter().map(|(number, _)| *number).collect();
-    let entries = file.read_record_batches(&numbers, page_rows).await?;
-    let mut found = AddressSet::default();
-    for (entries, (_, own)) in entries.iter().zip(pages) {
-        for value in own {
-            let equal = eq(entries.column(0), &Scalar::new(values.slice(value, 1)))?;
-            found.insert_all(&Ids::of(&filter(entries.column(1), &equal)?));
-        }
-    }
-    Ok(found)
+    cache: LanceCache,
 }
 
-/// As [`find_in_pages`], or `None` unless the entries lie in flat columns of the table's own folder.
-async fn find_directly(
-    dataset: &Dataset,
-    segment: &IndexMetadata,
-    values: &ArrayRef,
-) -> Result<Option<AddressSet>> {
-    let table = PageTable::of(dataset, segment).await?;
-    let Some(table) = table.filter(|table| {
-        let kind = values.data_type();
-        table.least().data_type() == kind && is_flat(kind) && segment.base_id.is_none()
-    }) else {
-        return Ok(None);
-    };
-    let folder = dataset.indices_dir().join(segment.uuid.to_string());
-    let path = local_path(&folder.join(PAGES_FILE));
-    let parts = even_runs(table.pages_for(values)?, cores(), |_| 1);
-    let searches = parts.into_iter().map(|pages| {
-        let (path, values, page_rows) = (path.clone(), Arc::clone(values), table.page_rows);
-        off_worker(move || search_file(&path, page_rows, &pages, &values))
-    });
-    let found: Option<Vec<_>> = try_join_all(searches).await?.into_iter().collect();
-    Ok(found.map(|all| {
-        all.into_iter()
-            .flat_map(AddressSet::into_fragments)
-            .collect()
-    }))
+#[derive(DeepSizeOf)]
+struct PageEntries(RecordBatch);
+
+struct PageKey(Uuid, u64);
+
+impl CacheKey for PageKey {
+    type ValueType = PageEntries;
+
+    fn key(&self) -> Cow<'_, str> {
+        format!("{}/{}", self.0, self.1).into()
+    }
+
+    fn type_name() -> &'static str {
+        "lance-merge PageEntries"
+    }
 }
 
-/// This blocks.
-fn search_file(
-    path: &Path,
-    page_rows: u64,
-    pages: &[(u64, Range<usize>)],
-    values: &ArrayRef,
-) -> Result<Option<AddressSet>> {
-    let open = |column, kind| FlatColumn::open(path, column, kind);
-    let entries = open(0, values.data_type().clone());
-    let Some((mut entries, mut addresses)) = entries.zip(open(1, DataType::UInt64)) else {
-        return Ok(None);
-    };
-    let mut found = AddressSet::default();
-    for (number, own) in pages {
-        let start = number.saturating_mul(page_rows);
-        let page = start..entries.rows().min(start.saturating_add(page_rows));
-        if !entries.is_flat_in(&page) || !addresses.is_flat_in(&page) {
-            return Ok(None);
+impl PageFile {
+    async fn search(self, pages: Vec<(u64, Range<usize>)>, values: ArrayRef) -> Result<AddressSet> {
+        let (mut found, mut unread) = (AddressSet::default(), Vec::new());
+        let mut search = |PageEntries(entries): &PageEntries, own: Range<usize>| {
+            for value in own {
+                let equal = eq(entries.column(0), &Scalar::new(values.slice(value, 1)))?;
+                found.insert_all(&Ids::of(&filter(entries.column(1), &equal)?));
+            }
+            Result::<_>::Ok(())
+        };
+        for (number, own) in pages {
+            match self
+                .cache
+                .get_with_key(&PageKey(self.segment, number))
+                .await
+            {
+                Some(entries) => search(&entries, own)?,
+                None => unread.push((number, own)),
+            }
         }
-        for value in own.clone() {
-            let rows = rows_with(&mut entries, page.clone(), &values.slice(value, 1))?;
-            found.insert_all(&Ids::of(&addresses.read(&[rows])?.decode(None)?));
+        let numbers: Vec<_> = unread.iter().map(|(number, _)| *number).collect();
+        let read = self.file.read_record_batches(&numbers, self.page_rows);
+        for (entries, (number, own)) in read.await?.into_iter().zip(unread) {
+            let columns = entries.columns().iter().map(detached).collect();
+            let entries = PageEntries(with_schema(entries.schema(), columns, entries.num_rows())?);
+            search(&entries, own)?;
+            let key = PageKey(self.segment, number);
+            self.cache.insert_with_key(&key, Arc::new(entries)).await;
         }
+        Ok(found)
     }
-    Ok(Some(found))
-}
-
-/// Those of the `rows` of ascending `entries` that equal the one `value`. Single entries narrow them
-/// down, and only the last few are read in full.
-fn rows_with(entries: &mut FlatColumn, rows: Range<u64>, value: &ArrayRef) -> Result<Range<u64>> {
-    let Range { mut start, mut end } = rows;
-    let mut compared = |rows: Range<u64>| {
-        let entries = entries.read(&[rows])?.decode(None)?;
-        let compare = make_comparator(&entries, value, SortOptions::default())?;
-        Result::<Vec<_>>::Ok((0..entries.len()).map(|row| compare(row, 0)).collect())
-    };
-    while end - start > ENTRIES_IN_FULL {
-        let middle = start.midpoint(end);
-        match compared(middle..middle + 1)?[0] {
-            Ordering::Less => start = middle + 1,
-            Ordering::Greater => end = middle,
-            Ordering::Equal => break,
-        }
-    }
-    let order = compared(start..end)?;
-    let before = |bound| start + order.partition_point(|own| *own < bound) as u64;
-    Ok(before(Ordering::Equal)..before(Ordering::Greater))
 }

@@ -1,18 +1,21 @@
 //! Reads and writes the files that list a fragment's deleted rows.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::io::ErrorKind::NotFound;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use lance_core::cache::CacheKey;
 use lance_core::utils::deletion::DeletionVector;
+use lance_io::object_store::ObjectStore;
 use lance_table::format::{DeletionFile, DeletionFileType, Fragment};
 use lance_table::io::deletion::deletion_file_path;
 use object_store::path::Path;
 use roaring::RoaringBitmap;
 
 use super::damage::{deletion_file, unreadable};
+use super::in_flight::REMOTE_REQUESTS;
 use super::snapshot::Snapshot;
 use super::uncommitted::{UncommittedFiles, local_path};
 use crate::base::{AddressSet, Error, Result, catching, off_worker};
@@ -116,23 +119,37 @@ impl Snapshot {
         }
         Ok(Some(NewDeletionFile { path, bytes }))
     }
+}
 
-    /// Every write runs to its end, so that none lands after a failure has removed the `written` files.
-    pub(super) async fn write_deletion_files(
-        &self,
-        files: Vec<NewDeletionFile>,
-        written: &UncommittedFiles,
-    ) -> Result<()> {
-        let store = self.dataset.object_store(None).await?;
-        for file in &files {
-            written.add(&store, file.path.clone());
-        }
+/// The deletion files of one try at a commit.
+#[derive(Clone, Default)]
+pub(super) struct NewDeletionFiles {
+    pub(super) files: Arc<Vec<NewDeletionFile>>,
+    pub(super) written: UncommittedFiles,
+}
+
+impl fmt::Debug for NewDeletionFiles {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.paths()).finish()
+    }
+}
+
+impl NewDeletionFiles {
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|file| &file.path)
+    }
+
+    /// Every write runs to its end, so that none lands after a failure has removed the others.
+    pub(super) async fn write(&self, store: &ObjectStore) -> Result<()> {
+        let (store, files) = (Arc::new(store.clone()), Arc::clone(&self.files));
+        self.paths()
+            .for_each(|path| self.written.add(&store, path.clone()));
         // The local store would stage and rename each on a thread of its own, all in one folder's lock.
         if store.is_local() && !files.is_empty() {
             return off_worker(move || write_local(&files)).await;
         }
         let puts = files.iter().map(|file| store.put(&file.path, &file.bytes));
-        let puts = stream::iter(puts.collect::<Vec<_>>()).buffered(self.requests_at_once());
+        let puts = stream::iter(puts.collect::<Vec<_>>()).buffered(REMOTE_REQUESTS);
         for outcome in puts.collect::<Vec<_>>().await {
             outcome?;
         }

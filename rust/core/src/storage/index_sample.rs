@@ -39,7 +39,7 @@ impl EqualityIndex {
     ) -> Result<IndexSample> {
         let dataset = &snapshot.dataset;
         if is_btree(segment)
-            && let Some(pages) = PageTable::of(dataset, segment).await?
+            && let Some(pages) = PageTable::of(snapshot, segment).await?
         {
             return of_pages(pages.least(), pages.greatest(), self.rows);
         }

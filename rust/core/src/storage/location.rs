@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use lance::dataset::builder::DatasetBuilder;
 use lance::session::Session;
+use lance_core::cache::LanceCache;
 use lance_io::object_store::{
     ObjectStore, ObjectStoreParams, StorageOptionsAccessor, WrappingObjectStore, uri_to_url,
 };
@@ -100,6 +101,8 @@ pub(super) struct Location {
     pub(super) options: TableOptions,
     pub(super) params: ObjectStoreParams,
     pub(super) session: Arc<Session>,
+    /// Pages of B-trees. Local ones are read again as quickly, and are not kept.
+    pub(super) index_pages: LanceCache,
     pub(super) handler: Arc<dyn CommitHandler>,
 }
 
@@ -115,11 +118,17 @@ impl Location {
         };
         // The other half of the cache holds key summaries.
         let eighth = options.cache_bytes / 8;
-        let session = Arc::new(Session::new(3 * eighth, eighth, Arc::default()));
+        let is_remote = uri_to_url(&escaped(uri))?.scheme() != "file";
+        let (indices, index_pages) = match is_remote {
+            true => (eighth, LanceCache::with_capacity(2 * eighth)),
+            false => (3 * eighth, LanceCache::no_cache()),
+        };
+        let session = Arc::new(Session::new(indices, eighth, Arc::default()));
         let handler = commit_handler_from_url(&escaped(uri), &None).await?;
         Ok(Self {
             uri: uri.to_string(),
-            is_remote: uri_to_url(&escaped(uri))?.scheme() != "file",
+            is_remote,
+            index_pages,
             options,
             params,
             session,

@@ -10,32 +10,50 @@ use arrow::compute::filter_record_batch;
 use futures::{StreamExt, stream};
 
 use super::sorted::ALL_KEYS;
-use crate::base::batch::{gather, rows_within, u64_values};
+use crate::base::batch::{gather_column, rows_within, u64_column, u64_values, with_schema};
 use crate::base::error::Result;
 use crate::base::streams::{BatchStream, stream_of};
 
 /// A row's key, and where the row is.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct KeyedRow {
     pub(super) key: u64,
     batch: u32,
     row: u32,
 }
 
+/// Rows are first dealt into this many ranges of keys, each of which then sorts within the cache.
+const BUCKET_BITS: u32 = 11;
+
 pub(super) fn sorted_rows(batches: &[RecordBatch]) -> Vec<KeyedRow> {
     // Batches often cover ranges that do not overlap. Taken in order, they need no sorting.
     let mut order: Vec<usize> = (0..batches.len()).collect();
     order.sort_by_key(|&batch| u64_values(&batches[batch], 0).first().copied());
-    let mut sorted = Vec::with_capacity(batches.iter().map(RecordBatch::num_rows).sum());
-    for batch in order {
-        let keys = u64_values(&batches[batch], 0).iter().zip(0..);
-        sorted.extend(keys.map(|(&key, row)| KeyedRow {
-            key,
-            batch: batch as u32,
-            row,
-        }));
+    let keys = || batches.iter().flat_map(|batch| u64_values(batch, 0));
+    let (least, greatest) = keys().fold((u64::MAX, 0), |(least, greatest), key| {
+        (least.min(*key), greatest.max(*key))
+    });
+    let shift = (64 - BUCKET_BITS).saturating_sub(greatest.wrapping_sub(least).leading_zeros());
+    let bucket = |key: u64| ((key - least) >> shift) as usize;
+    // Each first holds its bucket's size, then its start, and moves to its end as the bucket fills.
+    let (mut next, mut rows) = (vec![0; 1 << BUCKET_BITS], 0);
+    keys().for_each(|key| next[bucket(*key)] += 1);
+    for start in &mut next {
+        (*start, rows) = (rows, rows + *start);
     }
-    sorted.sort_unstable_by_key(|row| row.key);
+    let mut sorted = vec![KeyedRow::default(); rows];
+    for batch in order {
+        for (&key, row) in u64_values(&batches[batch], 0).iter().zip(0..) {
+            let (place, batch) = (&mut next[bucket(key)], batch as u32);
+            sorted[*place] = KeyedRow { key, batch, row };
+            *place += 1;
+        }
+    }
+    let mut start = 0;
+    for end in next {
+        sorted[start..end].sort_unstable_by_key(|row| row.key);
+        start = end;
+    }
     sorted
 }
 
@@ -44,7 +62,14 @@ pub(super) fn pick(batches: &[RecordBatch], sorted: &[KeyedRow]) -> Result<Recor
         .iter()
         .map(|row| (row.batch as usize, row.row as usize))
         .collect();
-    gather(batches, &picks)
+    let keys = u64_column(sorted.iter().map(|row| row.key).collect::<Vec<_>>());
+    let others = (1..batches[0].num_columns()).map(|column| gather_column(batches, column, &picks));
+    let columns = std::iter::once(Ok(keys)).chain(others);
+    with_schema(
+        batches[0].schema(),
+        columns.collect::<Result<_>>()?,
+        picks.len(),
+    )
 }
 
 /// Puts sorted batches in order as slices, unless they interleave too finely for that to pay.

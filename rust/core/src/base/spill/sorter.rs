@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
+use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::SpillFile;
 use super::in_memory::{pick, sorted_rows};
@@ -16,7 +17,6 @@ use crate::base::Resources;
 use crate::base::batch::{batch_bytes, rows_within};
 use crate::base::error::Result;
 use crate::base::streams::Lane;
-use crate::base::tasks::off_worker;
 
 /// A sorted run is stored in about this many chunks, so that a range reads little beyond its ends.
 const CHUNKS_PER_RUN: usize = 512;
@@ -34,7 +34,8 @@ pub(crate) async fn sort<B: Sortable>(
     sorter.finish().await
 }
 
-/// Collects batches. Whenever they outgrow its budget, it writes them as a sorted run.
+/// Collects batches. Whenever they outgrow its budget, it writes them as a sorted run, so it
+/// holds up to twice the budget meanwhile.
 pub(crate) struct Sorter<B> {
     budget: usize,
     batch_bytes: usize,
@@ -42,6 +43,8 @@ pub(crate) struct Sorter<B> {
     held: Vec<RecordBatch>,
     held_bytes: usize,
     chunks: Vec<Chunk>,
+    /// The run that is being written while the next one fills.
+    writing: Option<JoinHandle<Result<Vec<Chunk>>>>,
     rows: PhantomData<B>,
 }
 
@@ -54,6 +57,7 @@ impl<B: Sortable> Sorter<B> {
             held: Vec::new(),
             held_bytes: 0,
             chunks: Vec::new(),
+            writing: None,
             rows: PhantomData,
         }
     }
@@ -71,17 +75,26 @@ impl<B: Sortable> Sorter<B> {
     }
 
     pub(crate) async fn finish(mut self) -> Result<Arc<Sorted<B>>> {
-        if !self.chunks.is_empty() {
+        if self.writing.is_some() {
             self.spill().await?;
+            self.end_run().await?;
         }
         let sorted = Sorted::new(self.held, self.file, self.chunks, self.batch_bytes);
         Ok(Arc::new(sorted))
     }
 
+    async fn end_run(&mut self) -> Result<()> {
+        if let Some(run) = self.writing.take() {
+            self.chunks.extend(run.await??);
+        }
+        Ok(())
+    }
+
     async fn spill(&mut self) -> Result<()> {
+        self.end_run().await?;
         let (batches, file) = (std::mem::take(&mut self.held), Arc::clone(&self.file));
         let rows = rows_within(&batches, (self.budget / CHUNKS_PER_RUN).max(8 << 10));
-        let run = off_worker(move || {
+        let run = spawn_blocking(move || {
             let order = sorted_rows(&batches);
             let chunks = order.chunks(rows).map(|chunk| {
                 Ok(Chunk {
@@ -91,8 +104,7 @@ impl<B: Sortable> Sorter<B> {
             });
             chunks.collect::<Result<Vec<_>>>()
         });
-        self.chunks.extend(run.await?);
-        self.held_bytes = 0;
+        (self.writing, self.held_bytes) = (Some(run), 0);
         Ok(())
     }
 }
@@ -165,13 +177,14 @@ mod tests {
             let resources = Resources::for_test(1 << 20, 1);
             let mut sorter = Sorter::new(0, &resources);
             let batch = unnamed(vec![u64_column(vec![2, 1])], 2).unwrap();
-            let mut push = Box::pin(sorter.push(Numbers(batch)));
+            sorter.push(Numbers(batch)).await.unwrap();
+            let mut finish = Box::pin(sorter.finish());
 
-            assert!(futures::poll!(&mut push).is_pending());
+            assert!(futures::poll!(&mut finish).is_pending());
             assert_eq!(resources.spill.bytes_written.get(), 0);
 
             drop(release);
-            push.await.unwrap();
+            finish.await.unwrap();
             assert!(resources.spill.bytes_written.get() > 0);
         });
     }

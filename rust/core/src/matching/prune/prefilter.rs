@@ -95,6 +95,11 @@ impl Prefilter {
         self.prefixes.clone().map(|prefixes| prefixes as _)
     }
 
+    /// As [`Self::select`], for keys whose `hashes` are at hand.
+    pub(in crate::matching) fn select_hashed(&self, hashes: &[u64]) -> Vec<u32> {
+        self.hashes.select(hashes.iter().copied())
+    }
+
     /// The rows whose key the source may have.
     pub(in crate::matching) fn select(&self, keys: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
         if let Some(nulls) = keys[0].nulls().filter(|_| self.prefixes.is_some()) {

@@ -62,13 +62,14 @@ impl Summarizer {
         }
     }
 
-    pub(in crate::matching) fn add(&mut self, keys: &[ArrayRef], rows: usize) -> Result<()> {
+    /// Returns the hashes of these keys.
+    pub(in crate::matching) fn add(&mut self, keys: &[ArrayRef], rows: usize) -> Result<&[u64]> {
         self.hashes.extend(hash_keys(keys, rows)?);
         self.zones = self
             .zones
             .take()
             .and_then(|zones| zones.extended(&IntegerKeys::without_nulls(keys)?));
-        Ok(())
+        Ok(&self.hashes[self.hashes.len() - rows..])
     }
 
     pub(in crate::matching) fn finish(self) -> Summary {

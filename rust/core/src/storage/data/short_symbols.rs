@@ -10,6 +10,8 @@ const PAIRS: usize = 1 << 16;
 pub(super) struct ShortSymbols {
     /// Each with its length, in the order of their codes.
     pub(super) symbols: Vec<(u64, u8)>,
+    /// Whether longer symbols might have served the sample better.
+    pub(super) has_rivals: bool,
     by_byte: [u8; 256],
     /// For two bytes, the code of both or else of the first.
     by_pair: Vec<u8>,
@@ -19,6 +21,16 @@ pub(super) struct ShortSymbols {
 
 fn pair(first: u8, second: u8) -> usize {
     usize::from(u16::from_le_bytes([first, second]))
+}
+
+/// How often the commonest three bytes occur, or a little more.
+fn commonest_triple(sample: &[&[u8]]) -> u32 {
+    let mut counts = vec![0; PAIRS];
+    for three in sample.iter().flat_map(|value| value.windows(3)) {
+        let bytes = u32::from_le_bytes([three[0], three[1], three[2], 0]);
+        counts[(bytes.wrapping_mul(0x9e37_79b1) >> 16) as usize] += 1;
+    }
+    counts.into_iter().fold(0, u32::max)
 }
 
 impl ShortSymbols {
@@ -40,6 +52,12 @@ impl ShortSymbols {
         let symbols: Vec<_> = symbols.zip(0..ESCAPE_CODE).collect();
         let of_length = |wanted| symbols.iter().filter(move |((_, own), _)| *own == wanted);
 
+        // A long symbol saves about four times what a pair does, and is no commoner than its start.
+        let rarest = symbols.get(usize::from(ESCAPE_CODE) - 1);
+        let rarest = rarest.filter(|((_, length), _)| *length == 2);
+        let has_rivals =
+            rarest.is_none_or(|((pair, _), _)| 4 * commonest_triple(sample) > counts[*pair]);
+
         let mut by_byte = [ESCAPE_CODE; 256];
         of_length(1).for_each(|((byte, _), code)| by_byte[*byte] = *code);
         let (mut by_pair, mut is_pair) = (by_byte.repeat(256), vec![0; PAIRS]);
@@ -51,6 +69,7 @@ impl ShortSymbols {
             .map(|((bits, length), _)| (*bits as u64, *length));
         Self {
             symbols: symbols.collect(),
+            has_rivals,
             by_byte,
             by_pair,
             is_pair,

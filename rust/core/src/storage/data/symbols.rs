@@ -108,17 +108,17 @@ impl Coder {
             .step_by(2)
             .copied()
             .collect::<Vec<_>>();
-        let short = Self::Short(Box::new(ShortSymbols::train(&lesson)));
-        let long = Self::Long(Box::new(Compressor::train(&lesson)));
-        let [short, long] = [short, long].map(|coder| Training {
+        let tried = |coder: Self| Training {
             ratio: coder.ratio(sample),
             coder: Arc::new(coder),
             bytes_served: 0,
-        });
-        match short.ratio <= long.ratio * TOLERANCE {
-            true => short,
-            false => long,
-        }
+        };
+        let short = Box::new(ShortSymbols::train(&lesson));
+        let long = short.has_rivals.then(|| Compressor::train(&lesson));
+        let short = tried(Self::Short(short));
+        let long = long.map(|long| tried(Self::Long(Box::new(long))));
+        long.filter(|long| long.ratio * TOLERANCE < short.ratio)
+            .unwrap_or(short)
     }
 
     fn ratio(&self, sample: &[&[u8]]) -> f64 {

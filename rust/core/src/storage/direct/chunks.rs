@@ -31,7 +31,7 @@ const SMALL_READ: u64 = 64 << 10;
 const MOST_CHUNK_ROWS: u64 = 1 << 15;
 
 /// One column of an open file.
-pub(in crate::storage) struct FlatColumn {
+pub(super) struct FlatColumn {
     file: OpenFile,
     kind: DataType,
     pages: Vec<ColumnPage>,
@@ -71,7 +71,7 @@ struct ChunkPlace {
 impl FlatColumn {
     /// Opens the `column` of the file at `path`, whose values are of this `kind`. `None` if the file has
     /// another version, or if anything is amiss.
-    pub(in crate::storage) fn open(path: &Path, column: u32, kind: DataType) -> Option<Self> {
+    pub(super) fn open(path: &Path, column: u32, kind: DataType) -> Option<Self> {
         let file = File::open(path).ok()?;
         let bytes = file.metadata().ok()?.len();
         let file = OpenFile { file, bytes };
@@ -93,12 +93,12 @@ impl FlatColumn {
         })
     }
 
-    pub(in crate::storage) fn rows(&self) -> u64 {
+    pub(super) fn rows(&self) -> u64 {
         self.pages.last().map_or(0, |page| page.rows.end)
     }
 
     /// Whether these rows exist, and lie in pages that can be read here.
-    pub(in crate::storage) fn is_flat_in(&self, rows: &Range<u64>) -> bool {
+    pub(super) fn is_flat_in(&self, rows: &Range<u64>) -> bool {
         let pages = self.pages[self.page_with(rows.start)..].iter();
         let mut pages = pages.take_while(|page| page.rows.start < rows.end);
         rows.start <= rows.end && rows.end <= self.rows() && pages.all(|page| page.flat().is_some())
@@ -109,7 +109,7 @@ impl FlatColumn {
     }
 
     /// Reads the chunks of some ascending `ranges` of flat rows, neighbours in one go.
-    pub(in crate::storage) fn read(&mut self, ranges: &[Range<u64>]) -> Result<EncodedRows> {
+    pub(super) fn read(&mut self, ranges: &[Range<u64>]) -> Result<EncodedRows> {
         let mut wanted: Vec<(Arc<PageCodec>, ChunkPlace, Vec<Range<usize>>)> = Vec::new();
         for range in ranges {
             let mut row = range.start;

@@ -5,6 +5,7 @@
 //! pages, those of single values without NULLs or a dictionary, are located and read here. All others,
 //! and any file that looks wrong when it is opened, are left to Lance. This can go when it is as fast.
 
+mod btree;
 mod chunks;
 #[cfg(test)]
 mod tests;
@@ -20,10 +21,11 @@ use arrow::datatypes::{DataType, Schema, SchemaRef};
 use futures::{StreamExt, TryStreamExt, stream};
 use lance::dataset::fragment::FileFragment;
 use lance::datatypes::Field;
+use tokio::task::spawn_blocking;
 
-pub(super) use self::chunks::FlatColumn;
-use self::values::EncodedRows;
-pub(super) use self::values::is_flat;
+pub(super) use self::btree::{read_whole, search_entries};
+use self::chunks::FlatColumn;
+use self::values::{EncodedRows, is_flat};
 use super::read::{FragmentRead, Sieve};
 use super::uncommitted::local_path;
 use crate::base::{BatchStream, Result, off_worker, with_schema};
@@ -49,7 +51,7 @@ pub(super) async fn read_directly(
         return Ok(None);
     };
     let (ranges, batch_rows) = (read.ranges.clone(), read.batch_rows.max(1) as u64);
-    let step_bytes = BYTES_PER_STEP.min(read.buffer_bytes).max(1);
+    let step_bytes = BYTES_PER_STEP.min(read.buffer_bytes / 2).max(1);
     let first = off_worker(move || {
         let columns = places.into_iter().map(|(path, column, kind)| {
             let column = FlatColumn::open(&path, column, kind)?;
@@ -69,11 +71,14 @@ pub(super) async fn read_directly(
     let Some((first, scan)) = first.await? else {
         return Ok(None);
     };
-    let later = stream::try_unfold(scan, |scan| async move {
-        match scan {
-            Some(scan) => off_worker(move || scan.step()).await.map(Some),
-            None => Ok(None),
-        }
+    // Each step is read while the one before it is decoded.
+    let start = |scan: Option<DirectScan>| scan.map(|scan| spawn_blocking(|| scan.step()));
+    let later = stream::try_unfold(start(scan), move |reading| async move {
+        let Some(reading) = reading else {
+            return Ok(None);
+        };
+        let (step, scan) = reading.await??;
+        Result::<_>::Ok(Some((step, start(scan))))
     });
     let (schema, sieve) = (Arc::new(Schema::from(projection)), read.sieve.clone());
     let batches = stream::iter([Ok(first)]).chain(later).map_ok(move |step| {

@@ -24,7 +24,7 @@ use crate::storage::data::StoredSymbols;
 use crate::storage::read::Sieve;
 
 /// Whether each value of this type is one run of bytes.
-pub(in crate::storage) fn is_flat(kind: &DataType) -> bool {
+pub(super) fn is_flat(kind: &DataType) -> bool {
     use DataType::{Binary, LargeBinary, LargeUtf8, Utf8};
     matches!(kind, Utf8 | LargeUtf8 | Binary | LargeBinary) || width_of(kind).is_some()
 }
@@ -78,7 +78,7 @@ impl PageCodec {
 }
 
 /// Some rows of a column, in the chunks that hold them.
-pub(in crate::storage) struct EncodedRows {
+pub(super) struct EncodedRows {
     pub(super) kind: DataType,
     pub(super) chunks: Vec<EncodedChunk>,
 }
@@ -123,7 +123,7 @@ impl EncodedRows {
     }
 
     /// Compressed values that the `sieve` does not let through become NULL.
-    pub(in crate::storage) fn decode(&self, sieve: Option<&dyn Sieve>) -> Result<ArrayRef> {
+    pub(super) fn decode(&self, sieve: Option<&dyn Sieve>) -> Result<ArrayRef> {
         fn text<O: OffsetSizeTrait>(bytes: GenericBinaryArray<O>) -> Result<ArrayRef> {
             Ok(Arc::new(GenericStringArray::try_from_binary(bytes)?))
         }

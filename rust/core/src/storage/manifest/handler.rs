@@ -1,11 +1,13 @@
 //! The commit handler: makes Lance's commit a durable compare-and-swap.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::future::OptionFuture;
 use lance::Dataset;
 use lance::index::DatasetIndexExt;
 use lance_io::object_store::ObjectStore;
@@ -21,6 +23,7 @@ use super::lineage::Lineage;
 use super::new_files;
 use super::operation::drop_unused_files;
 use crate::base::{Error, Result, bail};
+use crate::storage::deletions::NewDeletionFiles;
 use crate::storage::errors::is_denied;
 use crate::storage::location::Location;
 use crate::storage::snapshot::Snapshot;
@@ -50,6 +53,8 @@ pub(in crate::storage) struct CheckedCommits {
     pub(in crate::storage) evolution: Option<(lance::datatypes::Schema, Vec<Fragment>)>,
     /// Present if the manifest is built on fragments without their stable row ids.
     pub(in crate::storage) lineage: Option<Lineage>,
+    /// They are written beside the last checks, which on an object store saves a round trip.
+    pub(in crate::storage) deletions: NewDeletionFiles,
     /// Set while the manifest may have reached the store. Lance passes on nothing but an error from
     /// a handler, and not even that after a panic, so the caller reads this flag and the next.
     pub(in crate::storage) attempted: AtomicBool,
@@ -83,6 +88,7 @@ impl CheckedCommits {
             metadata: None,
             evolution: None,
             lineage: None,
+            deletions: NewDeletionFiles::default(),
             attempted: AtomicBool::new(false),
             lost_file: AtomicBool::new(false),
         }
@@ -119,7 +125,7 @@ impl CheckedCommits {
         }
     }
 
-    /// Syncs the new files, and then makes the last checks. False if another writer came first.
+    /// Writes the deletion files, syncs all new ones, and makes the last checks. False if another writer came first.
     async fn prepare(
         &self,
         manifest: &Manifest,
@@ -138,14 +144,24 @@ impl CheckedCommits {
         let indices: Vec<_> = indices.iter().filter(is_new).collect();
         let base = self.base.as_ref().map(|base| base.manifest.as_ref());
         let mut files = new_files::added(manifest, base, root);
-        if self.sync && store.is_local() {
-            new_files::sync(store, root, manifest, &indices, files.clone()).await?;
+        if store.is_local() {
+            self.deletions.write(store).await?;
+            if self.sync {
+                new_files::sync(store, root, manifest, &indices, files.clone()).await?;
+            }
+        } else {
+            // A write that has just succeeded says as much as a check would.
+            let fresh: HashSet<_> = self.deletions.paths().collect();
+            files.retain(|file| !fresh.contains(file));
         }
         files.extend(new_files::of_indices(&indices, root));
-        let (follows, missing) = futures::try_join!(
+        let (written, follows, missing) = futures::join!(
+            OptionFuture::from((!store.is_local()).then(|| self.deletions.write(store))),
             self.follows_latest(manifest.version, root, store),
             new_files::missing(store, files)
-        )?;
+        );
+        written.transpose()?;
+        let (follows, missing) = (follows?, missing?);
         if let Some(file) = missing {
             self.lost_file.store(true, SeqCst);
             bail!(

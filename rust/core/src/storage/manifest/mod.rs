@@ -16,6 +16,7 @@ use lance::dataset::transaction::TransactionBuilder;
 pub(super) use self::handler::CheckedCommits;
 use self::lineage::Lineage;
 pub(super) use self::operation::attach_columns;
+use super::deletions::NewDeletionFiles;
 use super::edit::Edit;
 use super::snapshot::Snapshot;
 use super::table::StoredTable;
@@ -65,8 +66,7 @@ impl StoredTable {
             base.version() + 1,
             base.with_schema(edit.new_schema.as_ref()),
         );
-        let (updated, removed) =
-            operation::changed_fragments(edit, &target, deletion_files).await?;
+        let (updated, removed, files) = operation::changed_fragments(edit, &target).await?;
         let lineage = Lineage::of(edit, &base.dataset)?;
         let shown = match lineage {
             Some(_) => Arc::new(Lineage::without_ids(&base.dataset)),
@@ -74,6 +74,10 @@ impl StoredTable {
         };
         let handler = Arc::new(CheckedCommits {
             lineage,
+            deletions: NewDeletionFiles {
+                files: Arc::new(files),
+                written: deletion_files.clone(),
+            },
             version: Some(version),
             metadata: metadata.clone(),
             evolution: edit

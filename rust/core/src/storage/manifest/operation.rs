@@ -5,22 +5,26 @@ use lance::dataset::transaction::{Operation, UpdateMode, UpdatedFragmentOffsets}
 use lance_table::format::Fragment;
 
 use crate::base::{Error, Result};
+use crate::storage::deletions::NewDeletionFile;
 use crate::storage::edit::{Edit, NewFile};
 use crate::storage::snapshot::Snapshot;
-use crate::storage::uncommitted::UncommittedFiles;
 
 /// The id that Lance gives a field whose values have moved to another file.
 const TOMBSTONE: i32 = -2;
 
-/// The fragments of `base` that stay with other files, and the ids of those that go.
+/// The fragments of `base` that stay with other files, the ids of those that go, and the deletion
+/// files that are still to be written.
 pub(super) async fn changed_fragments(
     edit: &Edit,
     base: &Snapshot,
-    written: &UncommittedFiles,
-) -> Result<(Vec<Fragment>, Vec<u64>)> {
+) -> Result<(Vec<Fragment>, Vec<u64>, Vec<NewDeletionFile>)> {
     let fragments = base.dataset.fragments().iter();
     if edit.overwrite {
-        return Ok((vec![], fragments.map(|fragment| fragment.id).collect()));
+        return Ok((
+            vec![],
+            fragments.map(|fragment| fragment.id).collect(),
+            vec![],
+        ));
     }
     let touched = fragments.filter(|fragment| {
         let id = fragment.id as u32;
@@ -50,8 +54,7 @@ pub(super) async fn changed_fragments(
             Err(id) => removed.push(id),
         }
     }
-    base.write_deletion_files(files, written).await?;
-    Ok((updated, removed))
+    Ok((updated, removed, files))
 }
 
 pub(super) fn operation(
