@@ -35,7 +35,7 @@ def _arguments() -> argparse.Namespace:
     add("steps", nargs="*", metavar="STEP", help=f"any of {', '.join(_STEPS)} (default: all)")
     add("-w", "--workloads", metavar="A,B", help="workloads or groups (default: all)")
     add("-e", "--engines", metavar="A,B", help="engines (default: all)")
-    add("-n", "--runs", type=int, help="runs of each engine (default: 5, or 1 for the slow ones)")
+    add("-n", "--runs", type=int, default=5, help="runs of each engine (default: 5)")
     add("--scale", type=float, default=1, help="multiplies the sizes; 0.001 is a smoke test")
     add("--append", action="store_true", help="add to the earlier runs instead of replacing them")
     add("--keep-workers", action="store_true", help="save start-up time by skipping most RSS")
@@ -57,7 +57,7 @@ def _arguments() -> argparse.Namespace:
     arguments.engines = known(listed(arguments.engines), _ENGINES)
     if not arguments.scale >= 0.001:
         parser.error("--scale must be at least 0.001")
-    if arguments.runs is not None and arguments.runs < 1:
+    if arguments.runs < 1:
         parser.error("--runs must be at least 1")
     if arguments.library and not arguments.library.is_file():
         parser.error(f"there is no file {arguments.library}")

@@ -7,27 +7,34 @@ from matplotlib.figure import Figure
 
 from bench import units
 from bench.results import Results
-from bench.workloads import OURS, PYLANCE, WORKLOADS
+from bench.workloads import OURS, PYLANCE, SYNCED, WORKLOADS
 
 
 def draw(results: Results, workloads: list[str], path: Path) -> bool:
     """Draws our speed against pylance's, and returns whether there was anything to draw."""
-    speeds = {name: speed for name in workloads if (speed := results.speedup(name, OURS, PYLANCE))}
+    speeds = {
+        name: (synced, unsynced)
+        for name in workloads
+        if (synced := results.speedup(name, SYNCED, PYLANCE))
+        and (unsynced := results.speedup(name, OURS, PYLANCE))
+    }
     if not speeds:
         return False
-    names, values = list(speeds), list(speeds.values())
+    names, values = list(speeds), [value for both in speeds.values() for value in both]
     goals = [WORKLOADS[name].target or 1 for name in names]
 
     figure = Figure(figsize=(8, 1.3 + 0.3 * len(names)), layout="constrained")
     axes = figure.subplots()
     # Bars start at pylance's speed, so that a slower result points left.
-    axes.barh(names, [value - 1 for value in values], left=1, height=0.6, color="#2a78b5")
-    axes.scatter(goals, names, marker="|", s=250, color="#e08a00", label="target", zorder=3)
+    bars = [value - 1 for value in values[::2]]
+    axes.barh(names, bars, left=1, height=0.6, color="#2a78b5", label="defaults")
+    axes.scatter(values[1::2], names, s=14, color="black", label="without sync", zorder=4)
+    axes.scatter(goals, names, marker="|", s=250, color="#e08a00", label="its target", zorder=3)
     axes.axvline(1, color="black", linewidth=1, label="pylance, tuned")
-    for row, (name, value) in enumerate(speeds.items()):
-        ours, theirs = (units.duration(results.seconds(name, e)) for e in (OURS, PYLANCE))
-        label = f"{units.times(value)}  ({ours} against {theirs})"
-        axes.text(max(value, goals[row]) * 1.06, row, label, va="center", fontsize=9)
+    for row, (name, both) in enumerate(speeds.items()):
+        ours, theirs = (units.duration(results.seconds(name, e)) for e in (SYNCED, PYLANCE))
+        label = f"{units.times(both[0])}  ({ours} against {theirs})"
+        axes.text(max(*both, goals[row]) * 1.08, row, label, va="center", fontsize=9)
 
     axes.set_xscale("log")
     low, high = min(*values, 1) * 0.9, max(values + goals) * 6
@@ -38,7 +45,7 @@ def draw(results: Results, workloads: list[str], path: Path) -> bool:
     axes.invert_yaxis()
     axes.set_xlabel("Speed of lance-merge as a multiple of pylance's (logarithmic)")
     axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    figure.legend(loc="outside upper right", ncols=4, frameon=False)
     # With a fixed salt and no date, the same results give the same file.
     with matplotlib.rc_context({"svg.hashsalt": "lance-merge", "svg.fonttype": "none"}):
         figure.savefig(path, metadata={"Date": None, "Creator": None})

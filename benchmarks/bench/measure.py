@@ -16,13 +16,11 @@ from bench.protocol import Job
 from bench.results import Results, Sample
 from bench.store import Format, Store
 from bench.worker import JAVA_ENGINES, Worker
-from bench.workloads import DELTA, DUCKDB, FLOOR, OURS, PYLANCE, Workload
+from bench.workloads import DELTA, DUCKDB, FLOOR, Workload
 
 _WARM_UP_SCALE = 0.001
 _JVM_WARM_UPS = 5
 _FORMATS: dict[str, Format] = {DUCKDB: "duckdb", DELTA: "delta"}
-# The engines whose memory is reported, and so need a new process for each workload.
-_WATCHED = (OURS, PYLANCE, DUCKDB, DELTA)
 
 
 @dataclass
@@ -30,8 +28,7 @@ class Bench:
     data: Path
     results: Results
     library: Path | None
-    # Overrides the usual number of runs.
-    runs: int | None
+    runs: int
     append: bool
     keep_workers: bool
     _started: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
@@ -48,23 +45,29 @@ class Bench:
     def measure(self, workload: Workload, engines: list[str]) -> None:
         store = Store(self.data, self.results.scale)
         scaled = workload.scaled(store.scale)
-        for engine in engines:
+        taking_turns = [engine for engine in engines if engine not in _FORMATS]
+        for engine in taking_turns:
             self._warm_up(engine, workload).send(_job(store, scaled, None))
-        for table in {store.table(scaled.table_for(e), _format(e)) for e in engines}:
+        for table in {store.table(scaled.table_for(e), "lance") for e in taking_turns}:
             _read_into_page_cache(table)
 
-        for run in range(self.runs or workload.runs):
-            for engine in engines:
-                if run > 0 and engine in _FORMATS and not self.runs:
-                    continue
-                sample = self._run(self._workers[engine], store, scaled)
-                self.results.add(workload.name, engine, sample, append=self.append)
-                _print(workload, engine, sample)
-                # A slow peer's idle process would hold gigabytes during the other runs.
-                if engine in _FORMATS and not self.runs:
-                    self._retire(engine)
-        for engine in _WATCHED:
+        for _ in range(self.runs):
+            for engine in taking_turns:
+                self._record(workload, engine, store)
+        for engine in taking_turns:
             self._retire(engine)
+        # A slow peer's idle process would hold gigabytes during the other runs.
+        for engine in (engine for engine in engines if engine in _FORMATS):
+            self._warm_up(engine, workload).send(_job(store, scaled, None))
+            _read_into_page_cache(store.table(scaled.table, _format(engine)))
+            for _ in range(self.runs):
+                self._record(workload, engine, store)
+            self._retire(engine)
+
+    def _record(self, workload: Workload, engine: str, store: Store) -> None:
+        sample = self._run(self._workers[engine], store, workload.scaled(store.scale))
+        self.results.add(workload.name, engine, sample, append=self.append)
+        _print(workload, engine, sample)
 
     def close(self) -> None:
         while self._workers:

@@ -22,12 +22,13 @@ from bench.workloads import (
     WORKLOADS,
 )
 
-_ENGINES = {OURS: "lance-merge", PYLANCE: "pylance", DUCKDB: "DuckDB", DELTA: "delta-rs"}
+_ENGINES = {SYNCED: "lance-merge", PYLANCE: "pylance", DUCKDB: "DuckDB", DELTA: "delta-rs"}
 _PHASES = ("read", "match", "decide", "write", "commit")
-# Each of these groups has a section of its own, which gives the dates of its runs.
-_DATED_APART = ("auto-maintenance", "row-ids", "key-index", "scopes", "shapes")
-_MAIN = [name for name, workload in WORKLOADS.items() if workload.group not in _DATED_APART]
-_COMPARED = [name for name in _MAIN if WORKLOADS[name].target is not None]
+_COMPARED = [
+    name
+    for name, workload in WORKLOADS.items()
+    if workload.target is not None and workload.group != "key-index"
+]
 _NOT_MEASURED = "Not measured yet."
 
 
@@ -61,15 +62,26 @@ def _members(group: str) -> list[str]:
     return [name for name, workload in WORKLOADS.items() if workload.group == group]
 
 
-def _days(results: Results, names: list[str], engines: Iterable[str] = ()) -> str:
-    """The dates of the workloads' runs: by default, of those of all their engines."""
-    days = {day for name in names for day in results.days(name, engines or WORKLOADS[name].engines)}
-    return " and ".join(sorted(days))
-
-
 def _machine(results: Results) -> str:
-    days = _days(results, _MAIN) or _days(results, list(WORKLOADS))
-    return days and f"Measured on {days}: {results.machine}."
+    days = {day for name, own in WORKLOADS.items() for day in results.days(name, own.engines)}
+    return f"Measured on {' and '.join(sorted(days))}: {results.machine}." if days else ""
+
+
+def _both(figure: Callable[[str], str]) -> str:
+    """A figure at our defaults, and in brackets without sync."""
+    return " ".join(filter(None, [figure(SYNCED), figure(OURS) and f"({figure(OURS)})"]))
+
+
+def _our_time(results: Results, name: str) -> str:
+    return _both(lambda engine: duration(results.seconds(name, engine)))
+
+
+def _our_speed(results: Results, name: str, peer: str = PYLANCE) -> str:
+    return _both(lambda engine: times(results.speedup(name, engine, peer)))
+
+
+def _our_slowdown(results: Results, name: str, baseline: str) -> str:
+    return _both(lambda engine: times(results.slowdown(name, baseline, engine)))
 
 
 def _time(results: Results) -> str:
@@ -81,15 +93,16 @@ def _time(results: Results) -> str:
 
     def row(name: str, peer: str) -> list[str]:
         defaults = peer == PYLANCE_DEFAULTS
-        engines = [OURS, peer] if defaults else list(_ENGINES)
+        peers = [peer] if defaults else [PYLANCE, DUCKDB, DELTA]
         ours, theirs = ({s.started for s in results.samples(name, e)} for e in (OURS, peer))
         apart = " (not interleaved)" if ours and theirs and ours != theirs else ""
-        runs = [str(count) for e in engines if (count := len(results.samples(name, e)))]
+        runs = [str(count) for e in (OURS, *peers) if (count := len(results.samples(name, e)))]
         return [
             f"{name}, pylance's defaults" if defaults else name,
-            times(results.speedup(name, OURS, peer)) + apart,
-            *(cell(name, engine) for engine in engines),
-            *[""] * (len(_ENGINES) - len(engines)),
+            _our_speed(results, name, peer) + apart,
+            _our_time(results, name),
+            *(cell(name, engine) for engine in peers),
+            *[""] * (3 - len(peers)),
             ", ".join(runs),
         ]
 
@@ -110,13 +123,15 @@ def _memory(results: Results) -> str:
 def _vector(results: Results) -> str:
     rows = (
         [
-            engine,
-            duration(results.seconds("vector", engine)),
+            _ENGINES[engine],
+            _our_time(results, "vector")
+            if engine == SYNCED
+            else duration(results.seconds("vector", engine)),
             size(results.added_rss("vector", engine)),
             size(results.bytes_written("vector", engine)),
             *(share(results.coverage("vector", engine, column)) for column in ("key", "vector")),
         ]
-        for engine in WORKLOADS["vector"].engines
+        for engine in (SYNCED, PYLANCE)
     )
     return _table(["", "Time", "Added RSS", "Written", "Key index", "Vector index"], rows)
 
@@ -124,12 +139,13 @@ def _vector(results: Results) -> str:
 def _sizes(results: Results) -> str:
     def cell(name: str, engine: str) -> str:
         time = duration(results.seconds(name, engine))
+        time = _our_time(results, name) if engine == SYNCED else time
         return time and f"{time} / {size(results.added_rss(name, engine)) or '?'}"
 
     rows = (
-        [name, engine, *(cell(name + suffix, engine) for suffix in ("-2m", "-5m", ""))]
+        [name, _ENGINES[engine], *(cell(name + suffix, engine) for suffix in ("-2m", "-5m", ""))]
         for name in ("scattered", "stream")
-        for engine in (OURS, PYLANCE)
+        for engine in (SYNCED, PYLANCE)
     )
     return _table(["Workload", "Engine", "2M rows", "5M rows", "20M rows"], rows, labels=2)
 
@@ -138,27 +154,26 @@ def _limits(group: str, results: Results) -> str:
     rows = (
         [
             name,
-            duration(results.seconds(name, OURS)),
+            _our_time(results, name),
             size(results.added_rss(name, OURS)),
             size(results.median(name, OURS, lambda sample: sample.bytes_spilled)),
             size(results.bytes_written(name, OURS)),
-            _days(results, [name]),
         ]
         for name in sorted(_members(group))
     )
-    return _table(["Workload", "Time", "Added RSS", "Spilled", "Written", "Measured"], rows)
+    return _table(["Workload", "Time", "Added RSS", "Spilled", "Written"], rows)
 
 
-def _settings(results: Results) -> str:
-    def cell(name: str, engine: str) -> str:
-        time, factor = duration(results.seconds(name, engine)), results.speedup(name, OURS, engine)
-        return f"{time} ({times(factor)})" if factor else time
-
+def _one_core(results: Results) -> str:
     rows = (
-        [name, duration(results.seconds(name, OURS)), cell(name, SYNCED), cell(name, ONE_CORE)]
-        for name in _taking(SYNCED)
+        [
+            name,
+            *(duration(results.seconds(name, engine)) for engine in (OURS, ONE_CORE)),
+            times(results.speedup(name, OURS, ONE_CORE)),
+        ]
+        for name in _taking(ONE_CORE)
     )
-    return _table(["Workload", "All cores, no sync", "With `syncToDisk`", "On one core"], rows)
+    return _table(["Workload", "All cores", "One core", "Times as long"], rows)
 
 
 def _long_feed(results: Results) -> str:
@@ -184,28 +199,27 @@ def _against(baseline: str, group: str, results: Results) -> str:
     rows = (
         [
             name,
-            duration(results.seconds(name, OURS)),
-            times(results.slowdown(name, baseline, OURS)),
+            _our_time(results, name),
+            _our_slowdown(results, name, baseline),
             size(results.added_rss(name, OURS)),
-            _days(results, [name], [OURS]),
         ]
         for name in [baseline, *names]
     )
-    return _table(["Workload", "Time", f"Time against {baseline}", "Added RSS", "Measured"], rows)
+    return _table(["Workload", "Time", f"Time against {baseline}", "Added RSS"], rows)
 
 
 def _key_index(results: Results) -> str:
     rows = (
         [
             name,
-            times(results.speedup(name, OURS, PYLANCE)),
-            *(duration(results.seconds(name, engine)) for engine in (OURS, PYLANCE)),
-            times(results.slowdown(name, f"{name}-2m", OURS)),
-            _days(results, [name]),
+            _our_speed(results, name),
+            _our_time(results, name),
+            duration(results.seconds(name, PYLANCE)),
+            _our_slowdown(results, name, f"{name}-2m"),
         ]
         for name in _members("key-index")
     )
-    header = ["Speed against pylance", OURS, PYLANCE, "Our time against 2M rows", "Measured"]
+    header = ["Speed against pylance", OURS, PYLANCE, "Our time against 2M rows"]
     return _table(["Workload", *header], rows)
 
 
@@ -246,7 +260,7 @@ _SECTIONS: dict[str, Callable[[Results], str]] = {
     "sizes": _sizes,
     "limits": partial(_limits, "limits"),
     "shapes": partial(_limits, "shapes"),
-    "settings": _settings,
+    "one-core": _one_core,
     "long-feed": _long_feed,
     "auto-feed": partial(_against, "long-feed", "auto-maintenance"),
     "stable-feed": partial(_against, "feed", "row-ids"),

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 from bench import units
 from bench.results import Results, ratio
-from bench.workloads import OURS, PYLANCE, PYLANCE_DEFAULTS, WORKLOADS
+from bench.workloads import OURS, PYLANCE, PYLANCE_DEFAULTS, SYNCED, WORKLOADS
 
 _MB = 1_000_000
+# In Arrow: two numbers, and two strings of 48 letters with their offsets.
+_ROW_BYTES = 120
 # A workload, its baseline, and the most time that it may take as a multiple of the baseline's.
 _SLOWDOWNS = [
     ("auto-feed", "long-feed", 1),
@@ -56,6 +58,14 @@ def targets(results: Results) -> Iterator[Target]:
             yield Target(name, "added RSS against pylance", ours, units.size, most=theirs)
             size = ratio(results.bytes_written(name, OURS), results.bytes_written(name, PYLANCE))
             yield Target(name, "bytes written against pylance", size, units.times, most=1.1)
+
+    speedup = results.speedup("insert", SYNCED, PYLANCE)
+    yield Target("insert", "speed against pylance, with sync", speedup, units.times, least=1.3)
+    spilled = results.median("big-stream", OURS, lambda sample: sample.bytes_spilled)
+    source = WORKLOADS["big-stream"].scaled(results.scale).change.rows * _ROW_BYTES
+    yield Target(
+        "big-stream", "spilled against the source", ratio(spilled, source), units.times, most=1.2
+    )
 
     for name in ("stream", "scattered"):
         large, small = results.added_rss(name, OURS), results.added_rss(f"{name}-5m", OURS)

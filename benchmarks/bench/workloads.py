@@ -117,9 +117,8 @@ class Workload:
     auto_maintenance: bool = False
     # Each engine merges through an index on the key that it built itself.
     own_index: bool = False
-    # The least speed that we accept, as a multiple of tuned pylance's.
+    # The least speed that we accept, as a multiple of tuned pylance's. Neither syncs.
     target: float | None = None
-    runs: int = 5
 
     @property
     def maintained(self) -> bool:
@@ -162,10 +161,11 @@ _FEED = replace(_TRICKLE, merges=50)
 _LONG_FEED = replace(_TRICKLE, merges=2000)
 _ONE_DAY = Change(396_000, 4_000, day=25)
 
-_LANCE = (OURS, PYLANCE)
+_OWN = (OURS, SYNCED)
+_LANCE = (*_OWN, PYLANCE)
 _PEERS = (*_LANCE, DUCKDB, DELTA)
 _WITH_FLOOR = (*_PEERS, FLOOR)
-_IN_DEPTH = (*_WITH_FLOOR, SYNCED, ONE_CORE)
+_IN_DEPTH = (*_WITH_FLOOR, ONE_CORE)
 
 
 def _under_limit(name: str, divisor: int) -> list[Workload]:
@@ -175,11 +175,10 @@ def _under_limit(name: str, divisor: int) -> list[Workload]:
         "limits",
         Table("plain", 20_000_000 // divisor),
         Change(10_000_000 // divisor, 32_000_000 // divisor),
-        (OURS,),
+        _OWN,
         delivery="fileStream",
         condition="source.v2 > target.v2",
         memory_limit=256 * MIB,
-        runs=1,
     )
     keys = Change(10_000_000 // divisor, 40_000_000 // divisor, narrow=True)
     return [
@@ -197,7 +196,7 @@ def _odd_shapes(name: str, divisor: int) -> list[Workload]:
         "shapes",
         Table("uuid", 100_000),
         Change(3_000_000 // divisor, 0, one_key=True),
-        (OURS,),
+        _OWN,
         delivery="fileSupplier",
         memory_limit=16 * MIB,
     )
@@ -214,18 +213,18 @@ def _indexed_trickle(name: str, table: Table) -> Workload:
 
 
 def _scoped(name: str, table: Table) -> Workload:
-    return Workload(name, "scopes", table, _ONE_DAY, (OURS,), "sync")
+    return Workload(name, "scopes", table, _ONE_DAY, _OWN, "sync")
 
 
 _ALL = [
-    Workload("stream", "single", _20M, _SCATTERED, _WITH_FLOOR, delivery="stream", target=10),
-    Workload("scattered", "single", _20M, _SCATTERED, _IN_DEPTH, target=3),
-    Workload("clustered", "single", _20M, Change(50_000, 0, clustered=True), _WITH_FLOOR, target=3),
-    Workload("trickle", "single", _20M, _TRICKLE, _IN_DEPTH, target=1.5),
-    Workload("uuid", "single", _UUID, _SCATTERED, _WITH_FLOOR, target=1.3),
-    Workload("bulk", "single", _5M, Change(1_000_000, 1_000_000), _IN_DEPTH, target=1.5),
+    Workload("stream", "single", _20M, _SCATTERED, _WITH_FLOOR, delivery="stream", target=20),
+    Workload("scattered", "single", _20M, _SCATTERED, _IN_DEPTH, target=5),
+    Workload("clustered", "single", _20M, Change(50_000, 0, clustered=True), _WITH_FLOOR, target=8),
+    Workload("trickle", "single", _20M, _TRICKLE, _IN_DEPTH, target=4),
+    Workload("uuid", "single", _UUID, _SCATTERED, _WITH_FLOOR, target=2.5),
+    Workload("bulk", "single", _5M, Change(1_000_000, 1_000_000), _IN_DEPTH, target=3),
     Workload(
-        "partial", "single", _20M, Change(50_000, 0, narrow=True), _WITH_FLOOR, "update", target=1.5
+        "partial", "single", _20M, Change(50_000, 0, narrow=True), _WITH_FLOOR, "update", target=3.5
     ),
     Workload(
         "backfill",
@@ -234,7 +233,7 @@ _ALL = [
         Change(5_000_000, 0, narrow=True),
         _WITH_FLOOR,
         "update",
-        target=1.5,
+        target=3,
     ),
     Workload(
         "insert",
@@ -243,10 +242,10 @@ _ALL = [
         Change(0, 2_000_000),
         (*_IN_DEPTH, PYLANCE_DEFAULTS),
         "insert",
-        target=1,
+        target=2,
     ),
-    Workload("feed", "feeds", _20M, _FEED, _PEERS, target=10, runs=1),
-    Workload("uuid-feed", "feeds", _UUID, _FEED, _PEERS, target=10, runs=1),
+    Workload("feed", "feeds", _20M, _FEED, _PEERS, target=10),
+    Workload("uuid-feed", "feeds", _UUID, _FEED, _PEERS, target=20),
     Workload("indexed-feed", "feeds", replace(_20M, indexed=True), _FEED, _LANCE, target=1.2),
     Workload(
         "vector",
@@ -266,9 +265,9 @@ _ALL = [
     *_under_limit("", 1),
     *_odd_shapes("-tenth", 10),
     *_odd_shapes("", 1),
-    Workload("long-feed", "maintenance", _20M, _LONG_FEED, (OURS,), maintain_every=100),
-    Workload("auto-feed", "auto-maintenance", _20M, _LONG_FEED, (OURS,), auto_maintenance=True),
-    Workload("stable-feed", "row-ids", replace(_20M, stable_row_ids=True), _FEED, (OURS,)),
+    Workload("long-feed", "maintenance", _20M, _LONG_FEED, _OWN, maintain_every=100),
+    Workload("auto-feed", "auto-maintenance", _20M, _LONG_FEED, _OWN, auto_maintenance=True),
+    Workload("stable-feed", "row-ids", replace(_20M, stable_row_ids=True), _FEED, _OWN),
     _indexed_trickle("indexed-trickle", _20M),
     _indexed_trickle("indexed-trickle-2m", _2M),
     _indexed_trickle("indexed-trickle-uuid", replace(_20M, kind="uuid")),

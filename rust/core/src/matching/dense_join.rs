@@ -18,7 +18,7 @@ use crate::base::{Ordinal, Resources, Result, RowAddress, error, even_runs};
 const SLOTS_PER_KEY: u64 = 4;
 
 /// A smaller source is joined too quickly to gain.
-const LEAST_ROWS: u64 = 64 * 1024;
+pub(super) const LEAST_ROWS: u64 = 64 * 1024;
 
 /// A slot for each integer from the source's least key to its greatest.
 pub(super) struct DenseKeys {

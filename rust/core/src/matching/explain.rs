@@ -6,6 +6,8 @@ use datafusion::common::stats::Precision;
 use datafusion::physical_plan::{ExecutionPlan, displayable};
 use futures::{StreamExt, stream};
 
+use super::dense_join::LEAST_ROWS;
+use super::integer_keys::IntegerKeys;
 use super::join;
 use super::join::JoinInput;
 use super::prune::{FragmentScan, Prefilter, Search, SearchChoice, SummaryCache};
@@ -67,6 +69,12 @@ pub(crate) async fn explain_match(
             "only if the source, whose size is not known, is small: {}",
             limits.collect::<Vec<_>>().join(", ")
         ));
+    }
+    let is_integer = |key: &usize| IntegerKeys::admits(table.working()[*key].data_type());
+    if matches!(plan.keys.as_slice(), [key] if is_integer(key)) && known >= Some(LEAST_ROWS) {
+        notes.push(
+            "if the source's keys are distinct and dense, a lookup table replaces the join".into(),
+        );
     }
     let scope = choice.scope.iter().map(|test| (test, "the scope"));
     let by_source = choice

@@ -36,21 +36,20 @@ pub(super) fn mix(value: impl Into<u64>) -> u64 {
 }
 
 impl IntegerKeys {
+    pub(super) fn admits(kind: &DataType) -> bool {
+        // An interval of 64 bits is aligned to only 32.
+        matches!(kind.primitive_width(), Some(4 | 8)) && !matches!(kind, DataType::Interval(_))
+    }
+
     /// A NULL has an arbitrary value.
     pub(super) fn of(keys: &[ArrayRef]) -> Option<Self> {
         let [key] = keys else { return None };
-        // An interval of 64 bits is aligned to only 32.
-        let width = key
-            .data_type()
-            .primitive_width()
-            .filter(|_| !matches!(key.data_type(), DataType::Interval(_)))?;
-        let data = key.to_data();
+        let data = Self::admits(key.data_type()).then(|| key.to_data())?;
         let (values, start, rows) = (data.buffers()[0].clone(), data.offset(), data.len());
-        match width {
-            4 => Some(Self::Narrow(ScalarBuffer::new(values, start, rows))),
-            8 => Some(Self::Wide(ScalarBuffer::new(values, start, rows))),
-            _ => None,
-        }
+        Some(match key.data_type().primitive_width() {
+            Some(4) => Self::Narrow(ScalarBuffer::new(values, start, rows)),
+            _ => Self::Wide(ScalarBuffer::new(values, start, rows)),
+        })
     }
 
     pub(super) fn without_nulls(keys: &[ArrayRef]) -> Option<Self> {

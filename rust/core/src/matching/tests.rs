@@ -1,5 +1,9 @@
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array};
 use futures::{StreamExt, TryStreamExt};
 
+use super::dense_join::DenseKeys;
 use super::pairs::{PairOrder, Pairs};
 use super::source_rows::SourceRows;
 use super::{KeyBatch, MatchTarget, find_matches};
@@ -160,4 +164,50 @@ async fn a_key_that_overfills_the_memory_is_matched_in_parts() {
             .find_duplicate(&found.plan, |row| row.row() < 2, memory);
         assert!(single.await.unwrap().is_none());
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_dense_join_takes_only_distinct_keys_that_lie_close_and_finds_them() {
+    let resources = Resources::for_test(1 << 20, 2);
+    let column = |keys: &[Option<i64>]| vec![Arc::new(Int64Array::from(keys.to_vec())) as ArrayRef];
+    let dense = async |lanes: [&[i64]; 3]| {
+        let batches = lanes.iter().enumerate().map(|(lane, keys)| {
+            let ordinals = (0..keys.len() as u64).map(|row| Ordinal::new(lane, row));
+            let keys: Vec<_> = keys.iter().copied().map(Some).collect();
+            KeyBatch::new(&ordinals.collect(), column(&keys)).unwrap()
+        });
+        let (batches, rows): (Vec<_>, _) = (batches.collect(), lanes.map(|keys| keys.len() as u64));
+        DenseKeys::new(&batches, &rows, Some(true), &resources)
+            .await
+            .unwrap()
+    };
+    assert!(dense([&[3, 0], &[], &[3]]).await.is_none());
+    assert!(dense([&[3, 0], &[], &[12]]).await.is_none());
+    assert!(dense([&[i64::MIN, 0], &[], &[-1]]).await.is_none());
+
+    let table = dense([&[3, 0], &[], &[11]]).await.unwrap();
+    let keys = [
+        Some(11),
+        None,
+        Some(-1),
+        Some(0),
+        Some(12),
+        Some(2),
+        Some(11),
+        Some(3),
+    ];
+    let addresses = (0..8).map(|row| RowAddress::new(4, row)).collect();
+    let pairs = table
+        .pairs(&KeyBatch::new(&addresses, column(&keys)).unwrap())
+        .unwrap();
+
+    assert!(
+        pairs
+            .addresses()
+            .iter()
+            .map(RowAddress::offset)
+            .eq([0, 3, 6, 7])
+    );
+    let ordinals = [(2, 0), (0, 1), (2, 0), (0, 0)].map(|(lane, row)| Ordinal::new(lane, row));
+    assert!(pairs.ordinals().iter().eq(ordinals));
 }

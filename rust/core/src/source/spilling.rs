@@ -11,6 +11,7 @@ use datafusion::common::stats::Precision;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
+use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::Mutex;
 
@@ -54,6 +55,7 @@ impl SpillingTableProvider {
             memory_left: memory_bytes,
             entries: Vec::new(),
             file: space.file(),
+            writing: None,
             failure: None,
         }));
         Self(FnProvider {
@@ -87,6 +89,8 @@ struct ReplayLog {
     memory_left: usize,
     entries: Vec<Logged>,
     file: Arc<SpillFile>,
+    /// The entry that is on its way to the file while the next batch is read.
+    writing: Option<(usize, BoxFuture<'static, Result<Extent>>)>,
     /// Repeated to later scans, which would otherwise take a broken stream for a short one.
     failure: Option<Error>,
 }
@@ -107,6 +111,7 @@ impl ReplayLog {
     /// A batch is logged before anything is awaited, so a dropped scan loses none.
     async fn read_on(&mut self) -> Result<Option<RecordBatch>> {
         let Some(batch) = self.unread.try_next().await? else {
+            self.end_write().await?;
             return Ok(None);
         };
         let bytes = batch_bytes(&batch)
@@ -119,9 +124,21 @@ impl ReplayLog {
         self.entries.push(Logged::Held(batch.clone()));
         match self.memory_left.checked_sub(bytes) {
             Some(left) => self.memory_left = left,
-            None => self.entries[position] = Logged::Spilled(self.file.write(batch.clone()).await?),
+            None => {
+                self.end_write().await?;
+                self.writing = Some((position, self.file.write(batch.clone())));
+            }
         }
         Ok(Some(batch))
+    }
+
+    async fn end_write(&mut self) -> Result<()> {
+        if let Some((position, write)) = &mut self.writing {
+            let (position, extent) = (*position, write.await);
+            self.writing = None;
+            self.entries[position] = Logged::Spilled(extent?);
+        }
+        Ok(())
     }
 }
 

@@ -69,8 +69,7 @@ impl PartialUpdates {
             .fragments()
             .filter(|fragment| updated.in_fragment(fragment.id()).is_some())
             .map(|fragment| 4 * fragment.rows() as usize * width);
-        // Each also waits for its reads and writes, which some more make up for.
-        let at_once = table.files_at_once(sizes, memory.in_flight(), memory.lanes * 3 / 2);
+        let at_once = table.files_at_once(sizes, memory.in_flight(), memory.lanes);
         let rewrites = updated.into_fragments().map(|(fragment, offsets)| {
             let updates = self
                 .sorted

@@ -4,17 +4,18 @@ mod in_memory;
 mod sorted;
 mod sorter;
 
+use std::io::{BufWriter, Write};
 use std::path::PathBuf;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow::array::RecordBatch;
 use arrow::buffer::{Buffer, MutableBuffer};
+use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
-use futures::{StreamExt, stream};
-use positioned_io::{RandomAccessFile, ReadAt, WriteAt};
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, stream};
+use positioned_io::{RandomAccessFile, ReadAt};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
@@ -23,6 +24,7 @@ pub(crate) use self::sorter::{Sorter, sort};
 use super::batch::batch_bytes;
 use super::counts::Counter;
 use super::error::{Error, Result, error};
+use super::lock;
 use super::streams::BatchStream;
 use super::tasks::off_worker;
 
@@ -48,7 +50,7 @@ impl SpillSpace {
         Arc::new(SpillFile {
             space: self.clone(),
             file: OnceLock::new(),
-            length: AtomicU64::new(0),
+            length: Mutex::new(0),
         })
     }
 }
@@ -61,18 +63,23 @@ pub(crate) struct Extent {
 }
 
 /// A file of batches, created on the first write. It has no name, so no other user can open it,
-/// and it vanishes with the process. Any number of reads and writes can run at once.
+/// and it vanishes with the process. Any number of reads can run at once, beside one write.
 #[derive(Debug)]
 pub(crate) struct SpillFile {
     space: SpillSpace,
     file: OnceLock<std::io::Result<RandomAccessFile>>,
-    length: AtomicU64,
+    length: Mutex<u64>,
 }
 
 impl SpillFile {
-    pub(crate) async fn write(self: &Arc<Self>, batch: RecordBatch) -> Result<Extent> {
+    /// The write starts at once, before its result is waited for.
+    pub(crate) fn write(
+        self: &Arc<Self>,
+        batch: RecordBatch,
+    ) -> BoxFuture<'static, Result<Extent>> {
         let this = Arc::clone(self);
-        off_worker(move || this.write_blocking(&batch)).await
+        let write = tokio::task::spawn_blocking(move || this.write_blocking(&batch));
+        write.map(|ended| ended?).boxed()
     }
 
     pub(crate) async fn read(self: &Arc<Self>, extent: Extent) -> Result<RecordBatch> {
@@ -93,15 +100,17 @@ impl SpillFile {
         if self.space.stop.is_cancelled() {
             return Err(Error::cancelled());
         }
-        let bytes = encode_batch(batch)?;
-        let offset = self.length.fetch_add(bytes.len() as u64, Relaxed);
-        let written = self.open()?.write_all_at(offset, &bytes);
-        written.map_err(|cause| self.failure(&cause))?;
-        self.space.bytes_written.add(bytes.len());
-        Ok(Extent {
-            offset,
-            bytes: bytes.len(),
-        })
+        let mut length = lock(&self.length);
+        let mut output = BufWriter::new(positioned_io::Cursor::new_pos(self.open()?, *length));
+        write_batch(batch, &mut output).map_err(|cause| match cause {
+            ArrowError::IoError(_, cause) => self.failure(&cause),
+            other => other.into(),
+        })?;
+        let end = output.get_ref().position();
+        let offset = std::mem::replace(&mut *length, end);
+        let bytes = (end - offset) as usize;
+        self.space.bytes_written.add(bytes);
+        Ok(Extent { offset, bytes })
     }
 
     fn read_blocking(&self, extent: Extent) -> Result<RecordBatch> {
@@ -138,10 +147,15 @@ impl Drop for SpillFile {
 
 /// A batch as an Arrow IPC stream of its own.
 pub(crate) fn encode_batch(batch: &RecordBatch) -> Result<Vec<u8>> {
-    let capacity = batch_bytes(batch) + 1024;
-    let mut writer = StreamWriter::try_new(Vec::with_capacity(capacity), batch.schema_ref())?;
+    let mut bytes = Vec::with_capacity(batch_bytes(batch) + 1024);
+    write_batch(batch, &mut bytes)?;
+    Ok(bytes)
+}
+
+fn write_batch(batch: &RecordBatch, output: impl Write) -> Result<(), ArrowError> {
+    let mut writer = StreamWriter::try_new(output, batch.schema_ref())?;
     writer.write(batch)?;
-    Ok(writer.into_inner()?)
+    writer.into_inner()?.flush().map_err(ArrowError::from)
 }
 
 pub(crate) fn decode_batch(mut bytes: Buffer) -> Result<RecordBatch> {
