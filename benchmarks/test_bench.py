@@ -10,7 +10,7 @@ from bench import CHECKOUT, report
 from bench.results import Results, Sample
 from bench.store import Store
 from bench.targets import targets
-from bench.workloads import OURS, PYLANCE, WORKLOADS
+from bench.workloads import OURS, PYLANCE, SYNCED, WORKLOADS
 
 SCALE = 0.001
 
@@ -72,14 +72,15 @@ def test_stable_feed_differs_from_feed_only_in_its_row_ids(tmp_path: Path) -> No
     assert store.expected(stable, stable.change.merges) == store.expected(feed, feed.change.merges)
 
 
-def test_later_runs_are_dated_in_their_own_table(tmp_path: Path) -> None:
+def test_the_page_has_each_figure_with_sync_and_without(tmp_path: Path) -> None:
     results, page = Results(tmp_path / "results.json", 1), tmp_path / "page.md"
     results.add("feed", OURS, Sample("2001-01-01", 1.0, 50, 100), append=False)
     results.add("stable-feed", OURS, Sample("2002-02-02", 3.0, 50, 100), append=False)
+    results.add("stable-feed", SYNCED, Sample("2002-02-02", 4.0, 50, 100), append=False)
     report.write(results, CHECKOUT / "docs/performance.md", page)
     text = page.read_text()
-    assert "Measured on 2001-01-01:" in text
-    assert "| stable-feed | 3.00 s | 3.00x |  | 2002-02-02 |" in text
+    assert "Measured on 2001-01-01 and 2002-02-02:" in text
+    assert "| stable-feed | 4.00 s (3.00 s) | (3.00x) |  |" in text
     assert "| stable-feed | time against feed | at most 2.00x | 3.00x |" in text
     assert "<!-- scopes -->\n\nNot measured yet." in text
 
@@ -93,5 +94,5 @@ def test_targets_follow_the_runs_that_the_file_keeps(tmp_path: Path) -> None:
 
     assert verdict_after(PYLANCE, "first", 3.0) == "not measured"
     assert verdict_after(OURS, "first", 2.0) == "missed"
-    assert verdict_after(OURS, "second", 0.9) == "met"
+    assert verdict_after(OURS, "second", 0.5) == "met"
     assert verdict_after(OURS, "third", 1.3, append=True) == "missed"

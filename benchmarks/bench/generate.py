@@ -31,6 +31,8 @@ def table_rows(table: Table, scale: float) -> pa.RecordBatchReader:
         if table.kind == "daily":
             days = np.arange(start, start + count) * DAYS // table.rows
             columns["day"] = pa.array(days, pa.int32())
+        if table.kind == "uneven":
+            columns["b"] = _uneven(range(start, start + count), table.rows, random)
         rows = pa.record_batch(columns | _values(table, count, random))
         if table.only_day is None:
             return rows
@@ -111,12 +113,20 @@ def _values(table: Table, count: int, random: np.random.Generator) -> dict[str, 
 
     if table.kind == "wide":
         return {f"v{column}": pa.array(random.random(count)) for column in range(table.columns)}
+    if table.kind == "uneven":
+        return {"v2": pa.array(random.random(count))}
     if table.kind == "vector":
         floats = random.random(count * DIMENSIONS, np.float32)
         wide = {"vector": pa.FixedSizeListArray.from_arrays(floats, DIMENSIONS)}
     else:
         wide = {"v0": letters(), "v1": letters()}
     return wide | {"v2": pa.array(random.random(count))}
+
+
+def _uneven(rows: range, table_rows: int, random: np.random.Generator) -> pa.Array:
+    """Values of 16 bytes. One in 12,500 has 20 MB, and those lie side by side."""
+    huge = range(table_rows // 2, table_rows // 2 + table_rows // 12_500)
+    return pa.array([random.bytes(20_000_000 if row in huge else 16) for row in rows], pa.binary())
 
 
 def _strings(text: NDArray[np.uint8], width: int) -> pa.Array:

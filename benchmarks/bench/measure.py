@@ -147,6 +147,7 @@ def _job(store: Store, workload: Workload, table: Path | None) -> Job:
         "useIndex": workload.change.merges > 1 or workload.own_index,
         "feed": workload.change.merges > 1,
         "memoryLimit": workload.memory_limit,
+        "writeMode": workload.write_mode,
         "maintainEvery": workload.maintain_every,
         "autoMaintenance": workload.auto_maintenance,
     }

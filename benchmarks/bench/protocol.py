@@ -26,6 +26,7 @@ class Job(TypedDict):
     # Each batch of the source is a merge of its own.
     feed: bool
     memoryLimit: int | None
+    writeMode: str | None
     maintainEvery: int | None
     autoMaintenance: bool
 

@@ -16,7 +16,7 @@ MIB = 1 << 20
 # A daily table has this many days of equal size, one after the other.
 DAYS = 50
 
-Kind = Literal["plain", "uuid", "daily", "wide", "vector", "orders", "lineitem"]
+Kind = Literal["plain", "uuid", "daily", "wide", "uneven", "vector", "orders", "lineitem"]
 # A sync is an upsert within one day, which also deletes the day's rows that the source lacks.
 Operation = Literal["upsert", "update", "insert", "sync"]
 # The first two are in memory before the clock starts. The others are read from a file.
@@ -112,6 +112,7 @@ class Workload:
     # Matched rows are updated only where this holds.
     condition: str | None = None
     memory_limit: int | None = None
+    write_mode: str | None = None
     # The number of merges between rounds of maintenance.
     maintain_every: int | None = None
     auto_maintenance: bool = False
@@ -190,7 +191,7 @@ def _under_limit(name: str, divisor: int) -> list[Workload]:
 
 
 def _odd_shapes(name: str, divisor: int) -> list[Workload]:
-    """One key in every row, and thousands of columns."""
+    """One key in every row, thousands of columns, and a few huge values."""
     hot = Workload(
         f"hot-key{name}",
         "shapes",
@@ -202,7 +203,20 @@ def _odd_shapes(name: str, divisor: int) -> list[Workload]:
     )
     wide = Table("wide", 5000, columns=2000 // divisor)
     columns = Change(2500, 2500)
+    rows = 500_000 // divisor
+    large = Workload(
+        f"large-values{name}",
+        "shapes",
+        Table("uneven", rows),
+        Change(rows, 0, narrow=True),
+        _OWN,
+        "update",
+        condition="target.b IS NOT NULL",
+        memory_limit=64 * MIB,
+    )
     return [
+        large,
+        replace(large, name=f"large-moves{name}", condition=None, write_mode="REWRITE_ROWS"),
         hot,
         replace(hot, name=f"many-columns{name}", table=wide, change=columns, delivery="batches"),
     ]

@@ -48,19 +48,17 @@ impl Moves {
 
     /// Whether those of the old `rows` that moved have the same values in `columns` afterwards.
     pub(super) async fn keep_values(&self, rows: &AddressSet, columns: &[usize]) -> Result<bool> {
-        let ([before, after], mut rest) = (&self.readers, self.pairs.as_slice());
-        while !rest.is_empty() {
-            let chunk;
-            (chunk, rest) = rest.split_at(before.batch_rows(columns).min(rest.len()));
-            let (old, new): (Vec<_>, Vec<_>) = chunk
-                .iter()
-                .copied()
-                .filter(|(old, _)| rows.contains(*old))
-                .unzip();
-            if old.is_empty() {
-                continue;
-            }
-            let (old, new) = (Ids::from_iter(old), Ids::from_iter(new));
+        let [before, after] = &self.readers;
+        let pairs = self
+            .pairs
+            .iter()
+            .copied()
+            .filter(|(old, _)| rows.contains(*old));
+        let (old, new): (Vec<_>, Vec<_>) = pairs.unzip();
+        let ids = [old, new].map(Ids::from_iter);
+        let mut parts = before.fitting(ids[0].clone(), columns, usize::MAX);
+        while let Some(part) = parts.try_next().await? {
+            let [old, new] = ids.each_ref().map(|ids| ids.slice(part.start, part.len()));
             let (old, new) = try_join!(before.fetch(&old, columns), after.fetch(&new, columns))?;
             for (old, new) in old.columns().iter().zip(new.columns()) {
                 if differing(old, new)?.count_set_bits() > 0 {

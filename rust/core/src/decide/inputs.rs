@@ -14,8 +14,8 @@ use roaring::RoaringBitmap;
 use super::clauses::Clauses;
 use super::rows::ClauseBatch;
 use crate::base::{
-    AddressSet, BatchStream, Cursor, Ids, Lane, Memory, Ordinal, Resources, Result, RowAddress,
-    RowId, Sorted, bail, even_runs, only_columns, sort,
+    AddressSet, BATCH_ROWS, BatchStream, Cursor, Ids, Lane, Memory, Ordinal, Resources, Result,
+    RowAddress, RowId, Sorted, bail, even_runs, only_columns, sort,
 };
 use crate::matching::{
     HeldRows, MatchedRows, Matches, OrdinalPairs, PairBatch, Pairs, SourceKeys, SourceRows,
@@ -223,26 +223,28 @@ async fn unmatched_in_fragment(
             .deleted_rows(fragment)
             .await?
             .to_bitmap();
-    let rows = stream::try_unfold(
-        (clauses, live.into_iter()),
-        move |(clauses, mut live)| async move {
-            let Clauses { plan, reader } = &clauses;
-            let offsets = live
-                .by_ref()
-                .take(reader.batch_rows(&plan.read_by_clauses()));
-            let addresses: Ids<_> = offsets
-                .map(|offset| RowAddress::new(fragment, offset))
-                .collect();
-            if addresses.len() == 0 {
-                return Ok(None);
+    let (reader, columns) = (Arc::clone(&clauses.reader), clauses.plan.read_by_clauses());
+    let mut live = live
+        .into_iter()
+        .map(move |offset| RowAddress::new(fragment, offset));
+    let batches = std::iter::from_fn(move || {
+        let batch: Ids<_> = live.by_ref().take(BATCH_ROWS).collect();
+        (batch.len() > 0).then_some(batch)
+    });
+    let parts = stream::iter(batches).flat_map(move |batch| {
+        let parts = reader.fitting(batch.clone(), &columns, usize::MAX);
+        parts.map_ok(move |part| batch.slice(part.start, part.len()))
+    });
+    let rows = parts.and_then(move |addresses| {
+        let Clauses { plan, reader } = clauses.clone();
+        async move {
+            let inside = in_scope(&plan, &reader, &addresses).await?;
+            let rows = ClauseBatch::new(None, Some(addresses));
+            match inside {
+                Some(inside) => rows.filter(&inside),
+                None => Ok(rows),
             }
-            let inside = in_scope(plan, reader, &addresses).await?;
-            let mut rows = ClauseBatch::new(None, Some(addresses));
-            if let Some(inside) = inside {
-                rows = rows.filter(&inside)?;
-            }
-            Ok(Some((rows, (clauses, live))))
-        },
-    );
+        }
+    });
     Ok(rows.boxed())
 }

@@ -7,6 +7,7 @@ mod bloom;
 mod dense_join;
 mod duplicates;
 mod explain;
+mod held_rows;
 mod integer_keys;
 mod join;
 mod keys;
@@ -27,6 +28,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use self::dense_join::DenseKeys;
 pub(crate) use self::duplicates::duplicate_key;
 pub(crate) use self::explain::{MatchExplanation, explain_match};
+pub(crate) use self::held_rows::HeldRows;
 use self::join::JoinInput;
 pub(crate) use self::keys::{KeyBatch, SourceKeys, hash_keys};
 use self::pairs::collect_pairs;
@@ -37,7 +39,7 @@ pub(crate) use self::read::{Overflow, read_source};
 use self::scan::KeyScan;
 pub(crate) use self::scan::scan_keys;
 pub(crate) use self::scope::{in_scope, live_in_scope};
-pub(crate) use self::source_rows::{HeldRows, SourceRows};
+pub(crate) use self::source_rows::SourceRows;
 use crate::base::{
     ALL_KEYS, AddressSet, Counter, Lane, Ordinal, Resources, Result, RowAddress, Sorted, even_runs,
     sort, stream_of,

@@ -6,8 +6,9 @@ use arrow::array::{Array, BooleanArray, RecordBatch};
 use arrow::buffer::NullBuffer;
 use futures::{StreamExt, TryStreamExt};
 
+use super::held_rows::HeldRows;
 use super::keys::{KeyBatch, SourceKeys, canonical_columns};
-use super::source_rows::{HeldRows, KeyDigest, SourceRows};
+use super::source_rows::{KeyDigest, SourceRows};
 use crate::align::AlignedBatch;
 use crate::base::{Extent, Lane, Ordinal, OrdinalSet, Resources, Result, Sorter, detached};
 use crate::plan::Plan;

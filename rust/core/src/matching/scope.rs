@@ -67,12 +67,7 @@ async fn search(
     };
     let columns = target_columns(scope);
     let (mut batches, deleted) = futures::try_join!(
-        reader.scan(
-            fragment,
-            ranges.clone(),
-            &columns,
-            reader.batch_rows(&columns)
-        ),
+        reader.scan(fragment, ranges.clone(), &columns),
         reader.snapshot.deleted_rows(fragment)
     )?;
     let mut rest = ranges.into_iter().flatten();

@@ -3,19 +3,16 @@
 //! Rows that were not kept are read a second time. Their keys must then come out the same, so that
 //! no key is ever paired with another read's values.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::held_rows::HeldRows;
 use super::keys::{canonical_columns, hash_keys};
 use super::pairs::PairOrder;
 use crate::align::AlignedBatch;
-use crate::base::{
-    BatchStream, Extent, Ids, Lane, Memory, Ordinal, Result, SpillFile, bail, gather, only_columns,
-    rows_within, stream_of,
-};
+use crate::base::{BatchStream, Extent, Lane, Memory, Result, SpillFile, bail};
 use crate::plan::Plan;
 use crate::source::OpenSource;
 
@@ -38,11 +35,7 @@ impl SourceRows {
     /// The lanes again, with the same keys in the same order.
     pub(crate) async fn lanes(&self, plan: &Arc<Plan>, memory: Memory) -> Result<Vec<BatchStream>> {
         match self {
-            Self::Held(held) => Ok(held
-                .lanes
-                .iter()
-                .map(|lane| stream_of(held.batches[lane.batches.clone()].to_vec()))
-                .collect()),
+            Self::Held(held) => Ok(held.lanes()),
             Self::Spilled(file, lanes) => Ok(lanes
                 .iter()
                 .map(|extents| Arc::clone(file).stream(extents.clone()))
@@ -121,75 +114,4 @@ fn verified(plan: Arc<Plan>, lane: Lane<AlignedBatch>, first: KeyDigest) -> Batc
         Ok(Some((values, (plan, lane, digest))))
     });
     batches.boxed()
-}
-
-/// Rows in memory, to be picked by ordinal.
-pub(crate) struct HeldRows {
-    batches: Vec<RecordBatch>,
-    lanes: Vec<HeldLane>,
-}
-
-/// Where the rows of one lane lie among the batches.
-#[derive(Clone)]
-struct HeldLane {
-    batches: Range<usize>,
-    /// The row at which each of its batches starts, and then its end.
-    starts: Vec<u64>,
-    /// Which of them has the first of every [`ROWS_PER_MARK`] rows.
-    marks: Vec<u32>,
-}
-
-const ROWS_PER_MARK: u64 = 256;
-
-impl HeldRows {
-    pub(super) fn new(read: impl Iterator<Item = Vec<RecordBatch>>) -> Arc<Self> {
-        let (mut batches, mut lanes) = (Vec::new(), Vec::new());
-        for lane in read {
-            let (mut starts, mut marks, mut end) = (vec![0], Vec::new(), 0);
-            for (batch, number) in lane.iter().zip(0..) {
-                end += batch.num_rows() as u64;
-                starts.push(end);
-                marks.resize(end.div_ceil(ROWS_PER_MARK) as usize, number);
-            }
-            lanes.push(HeldLane {
-                batches: batches.len()..batches.len() + lane.len(),
-                starts,
-                marks,
-            });
-            batches.extend(lane);
-        }
-        Arc::new(Self { batches, lanes })
-    }
-
-    /// The same rows, with values in only these ascending `columns`.
-    pub(crate) fn only(&self, columns: &[usize]) -> Result<Arc<Self>> {
-        let batches = self
-            .batches
-            .iter()
-            .map(|batch| only_columns(batch, columns));
-        Ok(Arc::new(Self {
-            batches: batches.collect::<Result<_>>()?,
-            lanes: self.lanes.clone(),
-        }))
-    }
-
-    /// How many of the rows fit in `bytes`, whichever are picked.
-    pub(crate) fn rows_within(&self, bytes: usize) -> usize {
-        rows_within(&self.batches, bytes)
-    }
-
-    pub(crate) fn pick(&self, ordinals: &Ids<Ordinal>) -> Result<RecordBatch> {
-        let picks = ordinals.iter().map(|ordinal| {
-            let (lane, row) = (&self.lanes[ordinal.lane()], ordinal.row());
-            let mut batch = lane.marks[(row / ROWS_PER_MARK) as usize] as usize;
-            while lane.starts[batch + 1] <= row {
-                batch += 1;
-            }
-            (
-                lane.batches.start + batch,
-                (row - lane.starts[batch]) as usize,
-            )
-        });
-        gather(&self.batches, &picks.collect::<Vec<_>>())
-    }
 }

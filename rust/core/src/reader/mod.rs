@@ -1,5 +1,8 @@
 //! Reads the target's columns by position, in their working types and regardless of deletions.
 
+mod cuts;
+#[cfg(test)]
+mod tests;
 mod widths;
 
 use std::ops::Range;
@@ -9,6 +12,7 @@ use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::take_record_batch;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use self::cuts::KnownValues;
 use self::widths::ColumnWidths;
 use crate::align::{Conversion, Strictness};
 use crate::base::{
@@ -36,12 +40,14 @@ pub(crate) struct TargetReader {
     pub(crate) snapshot: Snapshot,
     memory: Memory,
     widths: ColumnWidths,
+    known: KnownValues,
 }
 
 impl TargetReader {
     pub(crate) fn new(snapshot: Snapshot, memory: Memory) -> Arc<Self> {
         Arc::new(Self {
             widths: ColumnWidths::new(&snapshot),
+            known: KnownValues::default(),
             snapshot,
             memory,
         })
@@ -69,12 +75,18 @@ impl TargetReader {
         fragment: u32,
         ranges: Vec<Range<u64>>,
         columns: &[usize],
-        batch_rows: usize,
     ) -> Result<BatchStream> {
-        self.sift(fragment, ranges, columns, batch_rows, None).await
+        if self.large_values(fragment, columns).await.are_uneven() {
+            let offsets = ranges.into_iter().flatten();
+            let addresses = offsets.map(|offset| RowAddress::new(fragment, offset as u32));
+            return Ok(self.fetch_all(addresses.collect(), columns.to_vec()));
+        }
+        self.sift(fragment, ranges, columns, self.batch_rows(columns), None)
+            .await
     }
 
-    /// As [`Self::scan`], but text that the `sieve` does not let through may come as NULL.
+    /// As [`Self::scan`], in batches of `batch_rows` whatever their size. Text that the `sieve` does not
+    /// let through may come as NULL.
     pub(crate) async fn sift(
         self: &Arc<Self>,
         fragment: u32,
@@ -98,12 +110,19 @@ impl TargetReader {
         };
         let (this, columns) = (Arc::clone(self), columns.to_vec());
         let batches = self.snapshot.read(read).await?;
+        // Rows that are sized one by one say nothing of the others.
+        let is_typical = !self.known.are_uneven(fragment);
         Ok(batches
-            .map(move |batch| this.to_working(&batch?.project(&order)?, &columns))
+            .map(move |batch| this.to_working(&batch?.project(&order)?, &columns, is_typical))
             .boxed())
     }
 
-    fn to_working(&self, batch: &RecordBatch, columns: &[usize]) -> Result<RecordBatch> {
+    fn to_working(
+        &self,
+        batch: &RecordBatch,
+        columns: &[usize],
+        is_typical: bool,
+    ) -> Result<RecordBatch> {
         let arrays = columns.iter().enumerate().map(|(position, &column)| {
             let Some(working) = self.snapshot.working().get(column) else {
                 return Ok(Arc::clone(batch.column(position)));
@@ -114,7 +133,9 @@ impl TargetReader {
                 Strictness::Column,
             )?;
             let array = conversion.apply(batch.column(position))?;
-            self.widths.observe(column, &array);
+            if is_typical {
+                self.widths.observe(column, &array);
+            }
             Ok(array)
         });
         unnamed(arrays.collect::<Result<_>>()?, batch.num_rows())
@@ -142,18 +163,18 @@ impl TargetReader {
                         start..start + rows.len() as u64
                     });
                 let batches = self
-                    .scan(run[0].fragment(), ranges.collect(), columns, run.len())
+                    .sift(
+                        run[0].fragment(),
+                        ranges.collect(),
+                        columns,
+                        run.len(),
+                        None,
+                    )
                     .await?;
                 batches.try_collect::<Vec<_>>().await
             });
         let reads: Vec<_> = reads.collect();
-        // The other lanes may be fetching too.
-        let share = self.snapshot.requests_at_once() / self.memory.lanes;
-        let sizes = std::iter::repeat_n(BYTES_PER_COLUMN * columns.len(), share);
-        let budget = self.memory.in_flight() / self.memory.lanes;
-        let at_once = self
-            .snapshot
-            .files_at_once(sizes, budget, FRAGMENTS_AT_ONCE);
+        let at_once = self.fragments_at_once(columns);
         let batches = stream::iter(reads).buffered(at_once).try_concat().await?;
         let rows = concat(&batches)?.filter(|rows| rows.num_rows() == distinct.len());
         let rows =
@@ -170,24 +191,56 @@ impl TargetReader {
         )?)
     }
 
+    fn fragments_at_once(&self, columns: &[usize]) -> usize {
+        // The other lanes may be fetching too.
+        let share = self.snapshot.requests_at_once() / self.memory.lanes;
+        let sizes = std::iter::repeat_n(BYTES_PER_COLUMN * columns.len(), share);
+        let budget = self.memory.in_flight() / self.memory.lanes;
+        self.snapshot
+            .files_at_once(sizes, budget, FRAGMENTS_AT_ONCE)
+    }
+
     /// Streams any number of rows, in the order of their `addresses`.
     pub(crate) fn fetch_all(
         self: &Arc<Self>,
         addresses: Vec<RowAddress>,
         columns: Vec<usize>,
     ) -> BatchStream {
-        let start = (Arc::clone(self), addresses.into_iter(), columns);
-        let batches = stream::try_unfold(start, |(this, mut rest, columns)| async move {
-            if rest.len() == 0 {
-                return Ok(None);
-            }
-            let next = rest.by_ref().take(this.batch_rows(&columns)).collect();
-            Ok(Some((
-                this.fetch(&next, &columns).await?,
-                (this, rest, columns),
-            )))
+        let (this, columns) = (Arc::clone(self), Arc::<[usize]>::from(columns));
+        let addresses: Ids<_> = addresses.into_iter().collect();
+        let parts = self.fitting(addresses.clone(), &columns, usize::MAX);
+        let parts = parts.map_ok(move |part| addresses.slice(part.start, part.len()));
+        let batches = parts.and_then(move |part| {
+            let (this, columns) = (Arc::clone(&this), Arc::clone(&columns));
+            async move { this.fetch(&part, &columns).await }
         });
         batches.boxed()
+    }
+
+    /// Runs of positions in `addresses`, each with at most `most_rows`, and so few that their `columns`
+    /// can be fetched at once.
+    pub(crate) fn fitting(
+        self: &Arc<Self>,
+        addresses: Ids<RowAddress>,
+        columns: &[usize],
+        most_rows: usize,
+    ) -> Lane<Range<usize>> {
+        let start = (Arc::clone(self), addresses, columns.to_vec(), 0);
+        let runs = stream::unfold(start, move |(this, addresses, columns, start)| async move {
+            let rows = this
+                .batch_rows(&columns)
+                .min(most_rows)
+                .min(addresses.len() - start);
+            if rows == 0 {
+                return None;
+            }
+            let cuts = this.cuts(&addresses.slice(start, rows), &columns).await;
+            let cuts = cuts
+                .into_iter()
+                .map(move |cut| Ok(start + cut.start..start + cut.end));
+            Some((stream::iter(cuts), (this, addresses, columns, start + rows)))
+        });
+        runs.flatten().boxed()
     }
 
     /// Cuts `rows` rows that are `sorted` by address into lanes, so that each fragment is read front
@@ -206,16 +259,9 @@ impl TargetReader {
             let batches = sorted
                 .stream(range, self.memory.backlog())
                 .map_ok(move |batch| {
-                    let (this, columns) = (Arc::clone(&this), columns.clone());
-                    let (batch, mut start) = (batch.into_batch(), 0);
-                    stream::iter(std::iter::from_fn(move || {
-                        let rows = this
-                            .batch_rows(&columns)
-                            .min(most_rows)
-                            .min(batch.num_rows() - start);
-                        start += rows;
-                        (rows > 0).then(|| Ok(B::from_batch(batch.slice(start - rows, rows))))
-                    }))
+                    let batch = batch.into_batch();
+                    let parts = this.fitting(Ids::of(batch.column(0)), &columns, most_rows);
+                    parts.map_ok(move |part| B::from_batch(batch.slice(part.start, part.len())))
                 });
             batches.try_flatten().boxed()
         });

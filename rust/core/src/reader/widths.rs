@@ -49,6 +49,12 @@ impl ColumnWidths {
         columns.iter().map(width).sum::<usize>().max(1)
     }
 
+    /// Those of the `columns` whose values differ in width.
+    pub(super) fn variable(&self, columns: &[usize]) -> Vec<usize> {
+        let is_variable = |column: &usize| self.fixed.get(*column) == Some(&None);
+        columns.iter().copied().filter(is_variable).collect()
+    }
+
     /// Whether each of these columns has a fixed width, or has been seen.
     pub(super) fn are_known(&self, columns: &[usize]) -> bool {
         let is_unseen = |&column: &usize| {

@@ -80,7 +80,7 @@ pub(super) async fn scheduler_for_all_rows(
 }
 
 /// The positions, among a file's columns, of those that hold one of the fields.
-fn columns_of(file: &DataFile, field_ids: &[i32]) -> Vec<usize> {
+pub(super) fn columns_of(file: &DataFile, field_ids: &[i32]) -> Vec<usize> {
     let columns = file.fields.iter().zip(file.column_indices.iter());
     columns
         .filter(|(id, _)| field_ids.contains(id))

@@ -22,6 +22,7 @@ mod index_sample;
 mod indices;
 mod joined_reads;
 mod key_indices;
+mod large_values;
 mod location;
 mod manifest;
 mod read;
@@ -48,6 +49,7 @@ pub(crate) use self::hooks::Io;
 pub(crate) use self::hooks::Verdict;
 #[cfg(test)]
 pub(crate) use self::hooks::hooked;
+pub(crate) use self::large_values::LargeValues;
 pub use self::location::TableOptions;
 pub(crate) use self::manifest::{CommitOutcome, may_have_committed};
 pub(crate) use self::read::{FragmentRead, Sieve};

@@ -153,8 +153,7 @@ async fn a_handle_does_not_read_back_its_own_deletion_files() {
         assert_eq!(merge.await.unwrap().rows.updated, FRAGMENTS as u64);
     }
 
-    // The first two commits each check that their new files are still there.
-    assert_eq!(*hook.arrived.borrow(), 2 * FRAGMENTS);
+    assert_eq!(*hook.arrived.borrow(), 0);
     let expected = (0..10 * FRAGMENTS).map(|id| (id, i64::from(id % 10 < 2)));
     assert_eq!(sorted_rows(&other).await, expected.collect::<Vec<_>>());
 }

@@ -49,7 +49,7 @@ impl ColumnRewrite {
                 end: rows,
             }];
             let (old, deleted) = try_join!(
-                reader.scan(fragment, whole, &columns, reader.batch_rows(&columns)),
+                reader.scan(fragment, whole, &columns),
                 table.deleted_rows(fragment)
             )?;
             let mut updates = updates.try_filter(|batch| ready(batch.addresses().len() > 0));

@@ -6,6 +6,7 @@ mod cost;
 mod fragment_scan;
 mod index;
 mod prefilter;
+mod prefixes;
 mod summaries;
 mod summary;
 

@@ -5,7 +5,6 @@ mod null_structs;
 mod output;
 mod pages;
 mod read_back;
-mod short_symbols;
 mod splitter;
 mod symbols;
 mod text;

@@ -10,8 +10,7 @@ use fsst::{Compressor, ESCAPE_CODE};
 use lance_encoding::buffer::LanceBuffer;
 use lance_encoding::data::{BlockInfo, VariableWidthBlock};
 
-use super::short_symbols::ShortSymbols;
-use crate::base::lock;
+use crate::base::{ShortSymbols, lock};
 
 /// A stored symbol table has a header word, then the symbols as words, then a byte for each length.
 const TABLE_BYTES: usize = 8 + 256 * 8 + 256;

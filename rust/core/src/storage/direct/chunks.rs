@@ -217,7 +217,7 @@ impl FlatPage {
 }
 
 /// A number of up to eight bytes.
-pub(super) fn little_endian(bytes: &[u8]) -> u64 {
+pub(in crate::storage) fn little_endian(bytes: &[u8]) -> u64 {
     let from_the_top = bytes.iter().rev();
     from_the_top.fold(0, |number, byte| number << 8 | u64::from(*byte))
 }

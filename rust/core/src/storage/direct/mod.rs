@@ -25,6 +25,7 @@ use tokio::task::spawn_blocking;
 
 pub(super) use self::btree::{read_whole, search_entries};
 use self::chunks::FlatColumn;
+pub(super) use self::chunks::little_endian;
 use self::values::{EncodedRows, is_flat};
 use super::read::{FragmentRead, Sieve};
 use super::uncommitted::local_path;

@@ -55,9 +55,9 @@ fn columns() -> RecordBatch {
         )),
         Arc::new(StringArray::from_iter_values(ids())),
         Arc::new(Int64Array::from_iter(rows().map(|n| (n != 7).then_some(n)))),
-        Arc::new(StringArray::from_iter_values(
-            rows().map(|n| ["a", "b"][n as usize % 2]),
-        )),
+        Arc::new(StringArray::from_iter_values(rows().map(|n| {
+            ["the first of two", "the second of two"][n as usize % 2]
+        }))),
         Arc::new(StringArray::from_iter_values(ids().map(|id| id.repeat(20)))),
     ];
     let fields = arrays.iter().enumerate().map(|(column, array)| {

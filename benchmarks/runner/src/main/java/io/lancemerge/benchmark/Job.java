@@ -1,5 +1,6 @@
 package io.lancemerge.benchmark;
 
+import io.lancemerge.WriteMode;
 import java.util.List;
 
 /** A request from the driver, whose {@code protocol.py} describes the fields. */
@@ -15,5 +16,6 @@ record Job(
     boolean useIndex,
     boolean feed,
     Long memoryLimit,
+    WriteMode writeMode,
     Integer maintainEvery,
     boolean autoMaintenance) {}

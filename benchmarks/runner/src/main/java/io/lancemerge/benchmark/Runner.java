@@ -95,6 +95,9 @@ public final class Runner {
     if (job.memoryLimit() != null) {
       merge = merge.memoryLimit(job.memoryLimit());
     }
+    if (job.writeMode() != null) {
+      merge = merge.writeMode(job.writeMode());
+    }
     return merge.execute(source);
   }
 

@@ -1,5 +1,5 @@
 //! An FSST table with only symbols of one and two bytes, which are all that ids, hashes and tokens
-//! have use for. No lookup then depends on the one before it, which makes it three times as fast.
+//! have use for. No lookup then depends on the one before it, which makes it several times as fast.
 
 use std::cmp::Reverse;
 
@@ -7,11 +7,11 @@ use fsst::ESCAPE_CODE;
 
 const PAIRS: usize = 1 << 16;
 
-pub(super) struct ShortSymbols {
+pub(crate) struct ShortSymbols {
     /// Each with its length, in the order of their codes.
-    pub(super) symbols: Vec<(u64, u8)>,
+    pub(crate) symbols: Vec<(u64, u8)>,
     /// Whether longer symbols might have served the sample better.
-    pub(super) has_rivals: bool,
+    pub(crate) has_rivals: bool,
     by_byte: [u8; 256],
     /// For two bytes, the code of both or else of the first.
     by_pair: Vec<u8>,
@@ -35,7 +35,7 @@ fn commonest_triple(sample: &[&[u8]]) -> u32 {
 
 impl ShortSymbols {
     /// Has the bytes of the `sample`, and then its commonest pairs.
-    pub(super) fn train(sample: &[&[u8]]) -> Self {
+    pub(crate) fn train(sample: &[&[u8]]) -> Self {
         let (mut is_used, mut counts) = ([false; 256], vec![0u32; PAIRS]);
         for value in sample {
             value
@@ -77,7 +77,7 @@ impl ShortSymbols {
     }
 
     /// Puts the codes at the start of `codes`, and adds where those of each value end.
-    pub(super) fn encode(&self, values: &[&[u8]], codes: &mut Vec<u8>, ends: &mut Vec<u64>) {
+    pub(crate) fn encode(&self, values: &[&[u8]], codes: &mut Vec<u8>, ends: &mut Vec<u64>) {
         let room = values.iter().map(|value| value.len()).sum::<usize>() + 16;
         codes.resize(codes.len().max(room), 0);
         let end = self.encode_known(values, codes, ends);
