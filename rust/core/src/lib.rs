@@ -35,5 +35,5 @@ pub use crate::api::{InsertBuilder, MergeInsertBuilder, Table};
 pub use crate::base::{Error, ErrorKind, Result, RowCounts};
 pub use crate::plan::{DuplicateKeys, WriteMode};
 pub use crate::run::{Phase, Progress, ProgressListener, WriteResult};
-pub use crate::source::{Source, SpillingTableProvider};
+pub use crate::source::{BadRow, BadRowListener, Source, SpillingTableProvider};
 pub use crate::storage::TableOptions;

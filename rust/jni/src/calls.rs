@@ -11,7 +11,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use futures::FutureExt;
-use lance_merge::{Error, ErrorKind, Progress, ProgressListener, Result};
+use lance_merge::{BadRow, BadRowListener, Error, ErrorKind, Progress, ProgressListener, Result};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::oneshot;
@@ -101,6 +101,14 @@ impl ProgressListener for Caller {
         event["event"] = "progress".into();
         // A listener that wants the call to stop cancels it.
         _ = self.ask(event).await;
+    }
+}
+
+#[async_trait]
+impl BadRowListener for Caller {
+    async fn report(&self, rows: Vec<BadRow>) {
+        // A consumer that throws cancels the call.
+        _ = self.ask(json!({ "event": "badRows", "rows": rows })).await;
     }
 }
 

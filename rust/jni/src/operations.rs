@@ -49,6 +49,7 @@ enum Operation {
         uri: String,
         options: Option<OpenOptions>,
         schema: String,
+        or_open: Option<bool>,
     },
     Version,
     CountRows,
@@ -68,6 +69,7 @@ enum Operation {
         columns: Option<Vec<String>>,
         filter: Option<String>,
         version: Option<i64>,
+        limit: Option<i64>,
         stream: StreamAddress,
     },
     Insert {
@@ -104,6 +106,7 @@ struct OpenOptions {
     cache_bytes: Option<i64>,
     own_text_compression: Option<bool>,
     auto_maintenance: Option<bool>,
+    stable_row_ids: Option<bool>,
 }
 
 fn not_negative(name: &str, value: i64) -> Result<u64> {
@@ -128,10 +131,17 @@ fn table_options(given: Option<OpenOptions>) -> Result<TableOptions> {
     if let Some(auto) = given.auto_maintenance {
         options = options.auto_maintenance(auto);
     }
+    if let Some(stable) = given.stable_row_ids {
+        options = options.stable_row_ids(stable);
+    }
     if let Some(bytes) = given.cache_bytes {
         options = options.cache_bytes(not_negative("cacheBytes", bytes)?);
     }
     Ok(options)
+}
+
+fn listeners(caller: &Arc<Caller>) -> bridge::Listeners {
+    (Arc::clone(caller) as _, Arc::clone(caller) as _)
 }
 
 pub(crate) fn close_table(handle: i64) -> Result<(), Misuse> {
@@ -207,9 +217,13 @@ impl Operation {
                 uri,
                 options,
                 schema,
+                or_open,
             } => {
-                let table =
-                    Table::create(&uri, decode_schema(&schema)?, table_options(options)?).await?;
+                let (schema, options) = (decode_schema(&schema)?, table_options(options)?);
+                let table = match or_open {
+                    Some(true) => Table::open_or_create(&uri, schema, options).await?,
+                    _ => Table::create(&uri, schema, options).await?,
+                };
                 json!({ "table": TABLES.insert((table, secrets)) })
             }
             Self::Version => json!({ "value": table?.version().await? }),
@@ -232,15 +246,16 @@ impl Operation {
                 columns,
                 filter,
                 version,
+                limit,
                 stream,
             } => {
                 let version = version
                     .map(|version| not_negative("version", version))
                     .transpose()?;
+                let limit = limit.map(|rows| not_negative("limit", rows)).transpose()?;
+                let (columns, filter) = (columns.as_deref(), filter.as_deref());
                 stream.fill(
-                    table?
-                        .scan(columns.as_deref(), filter.as_deref(), version)
-                        .await?,
+                    bridge::scan(&table?, columns, filter, version, limit).await?,
                     secrets,
                 )?;
                 json!({})
@@ -251,14 +266,13 @@ impl Operation {
                 overwrite,
             } => {
                 let options = options.unwrap_or_default();
-                let listens = options.progress == Some(true);
-                let insert = bridge::insert(&table?, overwrite == Some(true), options)
-                    .cancel_on(caller.cancel.clone());
-                let insert = if listens {
-                    insert.progress(Arc::clone(&caller) as _)
-                } else {
-                    insert
-                };
+                let insert = bridge::insert(
+                    &table?,
+                    overwrite == Some(true),
+                    options,
+                    listeners(&caller),
+                );
+                let insert = insert.cancel_on(caller.cancel.clone());
                 json!(
                     insert
                         .execute_source(source.into_source(&caller, guard).await?)
@@ -272,14 +286,8 @@ impl Operation {
                 mode,
             } => {
                 let options = options.unwrap_or_default();
-                let listens = options.progress == Some(true);
-                let merge =
-                    bridge::merge(&table?, *merge, options).cancel_on(caller.cancel.clone());
-                let merge = if listens {
-                    merge.progress(Arc::clone(&caller) as _)
-                } else {
-                    merge
-                };
+                let merge = bridge::merge(&table?, *merge, options, listeners(&caller));
+                let merge = merge.cancel_on(caller.cancel.clone());
                 let source = source.into_source(&caller, guard).await?;
                 match mode {
                     None | Some(Mode::Execute) => json!(merge.execute_source(source).await?),

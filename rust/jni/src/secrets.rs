@@ -41,7 +41,7 @@ impl Secrets {
         let causes: Vec<_> = causes
             .map(|cause| mask(cause.to_string(), &self.0))
             .collect();
-        json!({ "kind": error.kind(), "message": mask(error.to_string(), &self.0), "causes": causes })
+        json!({ "kind": error.kind(), "message": mask(error.to_string(), &self.0), "causes": causes, "sourceRow": error.source_row(), "column": error.column() })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Turns Java's description of a source into the engine's.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
@@ -13,15 +13,24 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::calls::{Answer, Caller};
-use crate::export::decode_schema;
+use crate::export::{decode_schema, encode_schema};
 use crate::import::{BufferGuard, ExportedBatch, Ownership};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct SourceSpec {
     row_count: Option<i64>,
+    steps: Option<Vec<SourceStep>>,
     #[serde(flatten)]
     kind: Kind,
+}
+
+/// A computed column or, without a name, a filter.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SourceStep {
+    column: Option<String>,
+    sql: String,
 }
 
 #[derive(Deserialize)]
@@ -30,6 +39,7 @@ enum Kind {
     Batches { batches: Vec<ExportedBatch> },
     Rescannable { partitions: usize },
     Projectable { schema: String },
+    Rows { ordered: bool },
     OneShot,
     Parquet { paths: Vec<String> },
     ArrowFiles { paths: Vec<String> },
@@ -47,6 +57,8 @@ impl SourceSpec {
             partitions,
             schema,
             closes: true,
+            keeps_order: true,
+            table: None,
         };
         let source = match self.kind {
             Kind::Batches { batches } => {
@@ -76,6 +88,11 @@ impl SourceSpec {
                     .collect();
                 Source::supplied(Arc::new(readers(1, Some(Arc::new(Schema::new(fields))))))
             }
+            Kind::Rows { ordered } => Source::supplied(Arc::new(JavaReaders {
+                keeps_order: ordered,
+                table: Some(OnceLock::new()),
+                ..readers(1, None)
+            })),
             Kind::OneShot => {
                 let reader = JavaReaders {
                     closes: false,
@@ -87,6 +104,11 @@ impl SourceSpec {
             Kind::ArrowFiles { paths } => Source::arrow_files(paths),
             Kind::Lance { uri } => Source::lance(uri),
         };
+        let steps = self.steps.into_iter().flatten();
+        let source = steps.fold(source, |source, SourceStep { column, sql }| match column {
+            Some(name) => source.with_column(name, sql),
+            None => source.filter(sql),
+        });
         match self.row_count.map(u64::try_from) {
             None => Ok(source),
             Some(Ok(rows)) => Ok(source.with_row_count(rows)),
@@ -104,6 +126,9 @@ struct JavaReaders {
     schema: Option<SchemaRef>,
     /// False for a one-shot reader, which Java closes when it is used up.
     closes: bool,
+    keeps_order: bool,
+    /// The table's encoded schema, for a reader that takes its types from it.
+    table: Option<OnceLock<String>>,
 }
 
 /// One of Java's readers.
@@ -132,6 +157,17 @@ impl StreamSupplier for JavaReaders {
         self.schema.clone()
     }
 
+    fn keeps_order(&self) -> bool {
+        self.keeps_order
+    }
+
+    fn meet(&self, table: &dyn Fn() -> Schema) -> Result<()> {
+        if let Some(encoded) = &self.table {
+            _ = encoded.set(encode_schema(&table())?);
+        }
+        Ok(())
+    }
+
     async fn open(
         &self,
         partition: usize,
@@ -142,7 +178,8 @@ impl StreamSupplier for JavaReaders {
             stream: self.caller.new_id(),
             closes: self.closes,
         };
-        let opened = self.caller.ask(json!({ "event": "open", "stream": reader.stream, "partition": partition, "columns": columns }));
+        let table = self.table.as_ref().and_then(OnceLock::get);
+        let opened = self.caller.ask(json!({ "event": "open", "stream": reader.stream, "partition": partition, "columns": columns, "table": table }));
         let Answer::Schema(schema) = opened.await? else {
             return Err(Error::new(
                 ErrorKind::Internal,

@@ -2,15 +2,21 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StructArray, new_null_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, StringArray, StructArray, new_null_array,
+};
 use arrow::compute::{cast, nullif};
 use arrow::datatypes::{DataType, Field, Fields};
+use uuid::Uuid;
 
 use super::scalar::{Strictness, can_cast, cast_exactly, is_bytes, is_text, parse_json};
 use crate::base::{
     ANY_ZONE, Error, Lists, Result, bind, children, error, list_item, show, unpacked,
 };
 use crate::storage::{JsonValues, is_json_field, type_name};
+
+/// Arrow's name for the type of UUIDs.
+pub(crate) const UUID: &str = "arrow.uuid";
 
 /// How to convert the values of one field, worked out once from the types.
 #[derive(Debug)]
@@ -28,6 +34,7 @@ enum Step {
     Cast(Strictness),
     ParseJson,
     PrintJson(Field),
+    PrintUuid,
     Items(Box<Conversion>),
     /// For each child of the result, the source child that supplies it.
     Children(Vec<Option<(usize, Conversion)>>),
@@ -51,6 +58,11 @@ impl Conversion {
             _ if is_json_field(to) && is_text(source) => Step::ParseJson,
             _ if is_json_field(from) && is_text(target) => Step::PrintJson(from.clone()),
             _ if is_json_field(to) != is_json_field(from) => Step::Impossible,
+            (DataType::FixedSizeBinary(16), _)
+                if is_text(target) && from.extension_type_name() == Some(UUID) =>
+            {
+                Step::PrintUuid
+            }
             _ if source == target => Step::Same,
             (_, DataType::Timestamp(..)) if from.metadata().contains_key(ANY_ZONE) => {
                 Step::Cast(Strictness::Expression)
@@ -92,7 +104,11 @@ impl Conversion {
                     format!("{path}[]"),
                     given,
                     wanted,
-                    strictness,
+                    if is_rounded(given, target) {
+                        Strictness::Expression
+                    } else {
+                        strictness
+                    },
                 )?)),
                 _ if can_cast(source, target, strictness) => Step::Cast(strictness),
                 _ => Step::Impossible,
@@ -133,6 +149,11 @@ impl Conversion {
                 let json = JsonValues::try_new(field, array)
                     .ok_or_else(|| error!(Internal, "not a JSON column"))?;
                 Ok(cast(&json.to_text(), to)?)
+            }
+            Step::PrintUuid => {
+                let text = |bytes| Some(Uuid::from_slice(bytes?).ok()?.to_string());
+                let text: StringArray = array.as_fixed_size_binary().iter().map(text).collect();
+                Ok(cast(&text, to)?)
             }
             Step::Impossible => {
                 let first = (0..array.len()).find(|&row| array.is_valid(row));
@@ -247,6 +268,12 @@ impl Conversion {
             _ => Ok(Arc::clone(new)),
         }
     }
+}
+
+/// Most tools hold embeddings as doubles, and their users expect a vector of floats to round them.
+fn is_rounded(item: &Field, list: &DataType) -> bool {
+    item.data_type() == &DataType::Float64
+        && matches!(list, DataType::FixedSizeList(to, _) if to.data_type() == &DataType::Float32)
 }
 
 fn unpack(array: &ArrayRef) -> Result<ArrayRef> {

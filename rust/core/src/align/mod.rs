@@ -6,15 +6,17 @@ mod scalar;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{FieldRef, Fields};
 
-pub(crate) use self::conform::{Conversion, visible_child};
+pub(crate) use self::conform::{Conversion, UUID, visible_child};
 pub(crate) use self::missing::fill_missing;
-pub(crate) use self::scalar::{Strictness, canonical};
-use crate::base::{Result, unnamed_schema, with_schema};
+pub(crate) use self::scalar::{Strictness, can_cast, canonical};
+use crate::base::{Result, marks};
+use crate::storage::check_not_null;
 
 /// Source rows with only the columns that a call needs, in their working types. An [`Aligner`] says
 /// which position has which column.
@@ -26,12 +28,18 @@ pub(crate) struct AlignedBatch {
 }
 
 /// Converts the source columns that a call needs into their working types.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Aligner {
     /// The source column behind each output column.
     inputs: Vec<usize>,
     outputs: Vec<FieldRef>,
     conversions: Vec<Arc<Conversion>>,
+    /// By position, the stored columns whose NOT NULL every row must meet, since all are written.
+    written: BTreeMap<usize, FieldRef>,
+    /// The positions of a merge's keys.
+    pub(crate) keys: Vec<usize>,
+    /// Whether the merge acts on the table rows whose key the source lacks.
+    pub(crate) acts_by_source: bool,
 }
 
 impl Aligner {
@@ -41,11 +49,12 @@ impl Aligner {
         if let Some(position) = known.position(|(input, output)| *input == column && output == to) {
             return Ok(position);
         }
-        self.conversions.push(Arc::new(Conversion::new(
-            &source[column],
-            to,
-            Strictness::Column,
-        )?));
+        let strictness = match marks::has(&source[column], marks::COMPUTED) {
+            true => Strictness::Expression,
+            false => Strictness::Column,
+        };
+        let conversion = Conversion::new(&source[column], to, strictness)?;
+        self.conversions.push(Arc::new(conversion));
         self.inputs.push(column);
         self.outputs.push(Arc::clone(to));
         Ok(self.inputs.len() - 1)
@@ -63,34 +72,31 @@ impl Aligner {
             .collect()
     }
 
-    /// The source columns to scan, in the source's order.
-    pub(crate) fn projection(&self) -> Vec<usize> {
-        let mut columns = self.inputs.clone();
-        columns.sort_unstable();
-        columns.dedup();
-        columns
+    /// Notes that the aligned column at `position` is written as it is, into a `stored` one.
+    pub(crate) fn write_into(&mut self, position: usize, stored: &FieldRef) {
+        self.written.insert(position, Arc::clone(stored));
+    }
+
+    /// The source column behind each aligned one.
+    pub(crate) fn inputs(&self) -> &[usize] {
+        &self.inputs
+    }
+
+    pub(crate) fn name(&self, position: usize) -> &str {
+        self.outputs[position].name()
+    }
+
+    /// One aligned column, from the values of its source column.
+    pub(crate) fn convert(&self, position: usize, values: &ArrayRef) -> Result<ArrayRef> {
+        let values = self.conversions[position].apply(values)?;
+        if let Some(stored) = self.written.get(&position) {
+            check_not_null(&values, stored)?;
+        }
+        Ok(values)
     }
 
     /// One aligned column, from a batch that has all the source's columns.
     pub(crate) fn align_one(&self, position: usize, batch: &RecordBatch) -> Result<ArrayRef> {
-        self.conversions[position].apply(batch.column(self.inputs[position]))
-    }
-
-    /// Aligns a batch that has the columns of [`Self::projection`].
-    pub(crate) fn align(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let projection = self.projection();
-        let columns = self
-            .inputs
-            .iter()
-            .zip(&self.conversions)
-            .map(|(input, conversion)| {
-                conversion.apply(batch.column(projection.partition_point(|column| column < input)))
-            });
-        let columns = columns.collect::<Result<Vec<ArrayRef>>>()?;
-        with_schema(
-            unnamed_schema(self.outputs.iter().map(|field| field.data_type())),
-            columns,
-            batch.num_rows(),
-        )
+        self.convert(position, batch.column(self.inputs[position]))
     }
 }

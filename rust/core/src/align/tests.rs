@@ -27,14 +27,12 @@ fn only_the_wanted_columns_are_read_and_each_is_cast_once() {
     let wanted = field("number", DataType::Int64);
 
     let positions = [(); 2].map(|()| aligner.add(rows.schema().fields(), 1, &wanted).unwrap());
-    let aligned = aligner
-        .align(&rows.project(&aligner.projection()).unwrap())
-        .unwrap();
+    let aligned = aligner.align_one(0, &rows).unwrap();
 
-    assert_eq!((positions, aligner.projection()), ([0, 0], vec![1]));
+    assert_eq!((positions, aligner.inputs()), ([0, 0], &[1][..]));
     assert_eq!(
-        aligned.columns(),
-        [Arc::new(Int64Array::from(vec![7, -1])) as ArrayRef]
+        &aligned,
+        &(Arc::new(Int64Array::from(vec![7, -1])) as ArrayRef)
     );
 }
 

@@ -1,31 +1,68 @@
 //! What the Java binding needs beyond the public API. It may change in any release.
 
+use std::sync::Arc;
+
 use arrow::datatypes::SchemaRef;
+use datafusion::execution::SendableRecordBatchStream;
 use tokio_util::sync::CancellationToken;
 
 use super::insert::InsertBuilder;
 use super::merge::MergeInsertBuilder;
 use super::table::Table;
+use crate::base::Result;
 pub use crate::base::cores;
 pub use crate::plan::MergeSpec;
-use crate::run::WriteCall;
 pub use crate::run::{
     Cluster, ClusterCall, ClusterOperation, Round, RoundContext, RoundOutcome, WriteOptions,
 };
+use crate::run::{ProgressListener, WriteCall, scan_table};
+use crate::source::BadRowListener;
 pub use crate::source::{StreamSupplier, relaxed};
 
+/// They hear of a call as far as its options ask for that.
+pub type Listeners = (Arc<dyn ProgressListener>, Arc<dyn BadRowListener>);
+
+fn call(table: &Table, options: WriteOptions, (progress, bad_rows): Listeners) -> WriteCall {
+    WriteCall {
+        listener: (options.progress == Some(true)).then_some(progress),
+        bad_row_listener: Some(bad_rows),
+        options,
+        ..table.write_call()
+    }
+}
+
 /// A merge from its whole description.
-pub fn merge(table: &Table, spec: MergeSpec, options: WriteOptions) -> MergeInsertBuilder {
+pub fn merge(
+    table: &Table,
+    spec: MergeSpec,
+    options: WriteOptions,
+    listeners: Listeners,
+) -> MergeInsertBuilder {
     let mut merge = MergeInsertBuilder::new(table, vec![]);
-    (merge.spec, merge.call.options) = (spec, options);
+    (merge.spec, merge.call) = (spec, call(table, options, listeners));
     merge
 }
 
 /// An insert from its whole description.
-pub fn insert(table: &Table, overwrite: bool, options: WriteOptions) -> InsertBuilder {
-    let mut insert = table.insert();
-    (insert.overwrite, insert.call.options) = (overwrite, options);
-    insert
+pub fn insert(
+    table: &Table,
+    overwrite: bool,
+    options: WriteOptions,
+    listeners: Listeners,
+) -> InsertBuilder {
+    let call = call(table, options, listeners);
+    InsertBuilder { call, overwrite }
+}
+
+/// As [`Table::scan`], of at most `limit` rows.
+pub async fn scan(
+    table: &Table,
+    columns: Option<&[String]>,
+    filter: Option<&str>,
+    version: Option<u64>,
+    limit: Option<u64>,
+) -> Result<SendableRecordBatchStream> {
+    scan_table(&table.stored, columns, filter, version, limit).await
 }
 
 /// A call on a cluster, whose source has this `schema`.

@@ -71,6 +71,18 @@ macro_rules! write_option_setters {
             self
         }
 
+        /// Leaves out up to `limit` source rows that have a value which cannot be stored, and reports each
+        /// to `listener`. By default the first such row fails the call.
+        pub fn on_bad_row(
+            mut self,
+            limit: u64,
+            listener: std::sync::Arc<dyn $crate::source::BadRowListener>,
+        ) -> Self {
+            self.call.options.bad_row_limit = Some(limit.try_into().unwrap_or(i64::MAX));
+            self.call.bad_row_listener = Some(listener);
+            self
+        }
+
         /// Stops the call, and removes its files, when `token` is cancelled before the commit.
         pub fn cancel_on(mut self, token: tokio_util::sync::CancellationToken) -> Self {
             self.call.cancel = token;

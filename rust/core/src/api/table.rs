@@ -50,6 +50,16 @@ impl Table {
         Ok(Self::new(stored, &options))
     }
 
+    /// Opens the table, or creates it if there is none. Of several callers that race, one creates it.
+    pub async fn open_or_create(
+        uri: &str,
+        schema: SchemaRef,
+        options: TableOptions,
+    ) -> Result<Self> {
+        let stored = StoredTable::open_or_create(uri, schema, options.clone()).await?;
+        Ok(Self::new(stored, &options))
+    }
+
     pub(super) fn write_call(&self) -> WriteCall {
         WriteCall {
             maintenance: self.maintenance.clone(),
@@ -101,7 +111,7 @@ impl Table {
         filter: Option<&str>,
         version: Option<u64>,
     ) -> Result<SendableRecordBatchStream> {
-        scan_table(&self.stored, columns, filter, version).await
+        scan_table(&self.stored, columns, filter, version, None).await
     }
 
     /// Builds the indices that make small merges on these key columns cheap, unless they exist.

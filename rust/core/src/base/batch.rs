@@ -187,7 +187,7 @@ pub(crate) fn only_columns(batch: &RecordBatch, kept: &[usize]) -> Result<Record
     unnamed(columns.collect(), batch.num_rows())
 }
 
-pub(crate) fn unnamed_schema<'a>(types: impl Iterator<Item = &'a DataType>) -> SchemaRef {
+fn unnamed_schema<'a>(types: impl Iterator<Item = &'a DataType>) -> SchemaRef {
     let fields = types
         .enumerate()
         .map(|(i, kind)| Field::new(format!("c{i}"), kind.clone(), true));

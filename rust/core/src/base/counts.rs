@@ -47,6 +47,9 @@ pub struct RowCounts {
     /// Source rows dropped for another row of their key.
     #[serde(rename = "numDuplicateRows")]
     pub duplicate: u64,
+    /// Source rows left out for a value that cannot be stored.
+    #[serde(rename = "numBadRows")]
+    pub bad: u64,
 }
 
 impl RowCounts {
@@ -59,6 +62,7 @@ impl RowCounts {
             source: self.source + other.source,
             skipped: self.skipped + other.skipped,
             duplicate: self.duplicate + other.duplicate,
+            bad: self.bad + other.bad,
         }
     }
 

@@ -4,7 +4,9 @@ mod batch;
 mod counts;
 mod error;
 mod exec;
+mod faults;
 pub(crate) mod lists;
+pub(crate) mod marks;
 mod memory;
 pub(crate) mod names;
 mod row_ids;
@@ -21,14 +23,16 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub(crate) use self::batch::{
     BATCH_ROWS, array_bytes, batch_bytes, concat, copied, detached, differing, distinct_ascending,
     even_runs, gather, only_columns, room_for, rows_within, show, u64_column, u64_values, unnamed,
-    unnamed_schema, with_schema,
+    with_schema,
 };
 pub(crate) use self::counts::Counter;
 pub use self::counts::RowCounts;
 pub use self::error::{Error, ErrorKind, Result};
 pub(crate) use self::error::{Link, at_least, bail, catching, error, is_disk_full, next_link};
 pub(crate) use self::exec::{LeafExec, SESSION, statistics, to_datafusion};
+pub(crate) use self::faults::{Faults, all_but, isolate, leniently};
 pub(crate) use self::lists::Lists;
+pub(crate) use self::marks::ANY_ZONE;
 pub(crate) use self::memory::{Memory, SMALL_BYTES, SMALL_ROWS};
 pub(crate) use self::names::{ExtraColumns, bind, find, require, suggestion};
 pub(crate) use self::row_ids::{Ids, Ordinal, RowAddress, RowId};
@@ -45,7 +49,7 @@ pub(crate) use self::streams::{
 };
 pub use self::tasks::cores;
 pub(crate) use self::tasks::{Tasks, off_worker};
-pub(crate) use self::types::{ANY_ZONE, check_depth, children, list_item, unpacked, working_field};
+pub(crate) use self::types::{check_depth, children, list_item, unpacked, working_field};
 
 /// Locks a mutex whose data stays usable after a panic, which fails the call anyway.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -3,8 +3,9 @@
 use arrow::datatypes::Fields;
 
 use super::error::{Result, bail};
+use super::marks::ALIAS;
 
-fn same_letters(a: &str, b: &str) -> bool {
+pub(crate) fn same_letters(a: &str, b: &str) -> bool {
     a.chars()
         .flat_map(char::to_lowercase)
         .eq(b.chars().flat_map(char::to_lowercase))
@@ -32,6 +33,12 @@ pub(crate) fn find(fields: &Fields, name: &str) -> Result<Option<usize>> {
     let mut found = positions(fields, |_, field| field == name);
     if found.is_empty() {
         found = positions(fields, |_, field| same_letters(field, name));
+    }
+    if found.is_empty() {
+        let alias = |position: usize| fields[position].metadata().get(ALIAS);
+        found = positions(fields, |at, _| {
+            alias(at).is_some_and(|own| same_letters(own, name))
+        });
     }
     only(&found, fields, name)
 }

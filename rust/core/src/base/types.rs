@@ -9,9 +9,6 @@ use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 
 use super::error::{Result, bail};
 
-/// Marks, in its metadata, a UTC timestamp column whose source does not say whether it has a zone.
-pub(crate) const ANY_ZONE: &str = "lance-merge:any-zone";
-
 const MAX_DEPTH: usize = 64;
 
 /// A field with its working type.

@@ -42,7 +42,7 @@ impl PreparedChange {
     ) -> Self {
         let basis = Basis {
             matched,
-            plain_upsert: plan.as_plain_upsert().is_some(),
+            plain_upsert: plan.as_plain_upsert().is_some() && counts.bad == 0,
             reads_unmatched: !plan.by_source.is_empty(),
             key_columns: plan.keys.clone(),
             read_columns: plan.read_by_clauses(),

@@ -177,6 +177,7 @@ impl PreparedChange {
                 source,
                 skipped,
                 duplicate,
+                bad,
             },
         ) = (self.edit, self.counts);
         let files = edit
@@ -205,14 +206,15 @@ impl PreparedChange {
             modified: wide(&edit.modified),
             new_schema: edit.new_schema.as_ref().map(NewSchema::to_bytes),
             overwrite: edit.overwrite,
-            counts: vec![inserted, updated, deleted, source, skipped, duplicate],
+            counts: vec![inserted, updated, deleted, source, skipped, duplicate, bad],
         };
         Ok(message.encode_to_vec())
     }
 
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let message = ChangeMessage::decode(bytes).map_err(malformed)?;
-        let [inserted, updated, deleted, source, skipped, duplicate] = message.counts[..] else {
+        let [inserted, updated, deleted, source, skipped, duplicate, bad] = message.counts[..]
+        else {
             bail!(Internal, "a prepared change has no counts");
         };
         let rows = message.rewritten_rows.into_rows()?;
@@ -251,6 +253,7 @@ impl PreparedChange {
                 source,
                 skipped,
                 duplicate,
+                bad,
             },
             basis: message
                 .basis

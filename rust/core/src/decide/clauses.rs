@@ -10,15 +10,19 @@ use super::UpdateBatch;
 use super::effects::LaneEffects;
 use super::rows::ClauseBatch;
 use super::values::{assign, inserted_values, updated_values};
-use crate::base::{AfterStream, Ids, Lane, Result, RowAddress, bail, error, unfold_to_end};
+use crate::base::{
+    AfterStream, Ids, Lane, Result, RowAddress, all_but, bail, error, isolate, unfold_to_end,
+};
 use crate::plan::{Action, Clause, Plan};
 use crate::reader::TargetReader;
+use crate::source::Ledger;
 
 /// The plan's clauses, and the table whose values they read.
 #[derive(Clone)]
 pub(super) struct Clauses {
     pub(super) plan: Arc<Plan>,
     pub(super) reader: Arc<TargetReader>,
+    pub(super) ledger: Arc<Ledger>,
 }
 
 /// What a clause writes: the plan's inserted columns, or with addresses its updated ones.
@@ -98,7 +102,7 @@ impl LaneState {
     }
 
     async fn choose(&mut self, mut rows: ClauseBatch) -> Result<()> {
-        let Clauses { plan, reader } = &self.clauses;
+        let Clauses { plan, reader, .. } = &self.clauses;
         for (clause, Clause { condition, action }) in clauses_for(plan, &rows).iter().enumerate() {
             if rows.len() == 0 {
                 break;
@@ -138,7 +142,11 @@ impl LaneState {
     /// Makes the values of as many of the rows as fit in memory, and puts the others back.
     async fn write_some(&mut self, unwritten: Unwritten) -> Result<Option<NewValues>> {
         let (
-            Clauses { plan, reader },
+            Clauses {
+                plan,
+                reader,
+                ledger,
+            },
             Unwritten {
                 clause,
                 rows: mut all,
@@ -149,9 +157,34 @@ impl LaneState {
             return Ok(None);
         };
         if all.addresses.is_some() {
-            all.load(reader, plan.read_by_update(assignments)).await?;
+            let read = plan.read_by_update(assignments, |absence| all.lacks(absence));
+            all.load(reader, read).await?;
         }
-        let (rows, values) = assign(plan, assignments, all.slice(0, all.len().min(most_rows)))?;
+        let count = all.len().min(most_rows);
+        let (rows, values) = match (
+            assign(plan, assignments, all.slice(0, count)),
+            all.ordinals(),
+        ) {
+            (Err(failure), Some(ordinals)) => {
+                let faults = isolate(failure, count, ledger.most_wanted(), |rows| {
+                    assign(plan, assignments, all.slice(rows.start, rows.len())).map(drop)
+                })?;
+                let rows = all.filter(&all_but(all.len(), faults.iter().map(|(row, _)| *row)))?;
+                let faults = faults
+                    .into_iter()
+                    .map(|(row, fault)| (ordinals.get(row), fault));
+                ledger.set_aside_passed(faults.collect()).await?;
+                if rows.len() > 0 {
+                    self.unwritten.push_front(Unwritten {
+                        clause,
+                        rows,
+                        most_rows,
+                    });
+                }
+                return Ok(None);
+            }
+            (assigned, _) => assigned?,
+        };
         if rows.len() < all.len() {
             let rest = all.slice(rows.len(), all.len() - rows.len());
             self.unwritten.push_front(Unwritten {

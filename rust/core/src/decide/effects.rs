@@ -136,6 +136,7 @@ impl LaneEffects {
             source,
             skipped: source - duplicate - changing,
             duplicate,
+            bad: 0,
         };
         Ok(Effects {
             updated: self.updated,

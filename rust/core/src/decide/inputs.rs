@@ -236,7 +236,7 @@ async fn unmatched_in_fragment(
         parts.map_ok(move |part| batch.slice(part.start, part.len()))
     });
     let rows = parts.and_then(move |addresses| {
-        let Clauses { plan, reader } = clauses.clone();
+        let Clauses { plan, reader, .. } = clauses.clone();
         async move {
             let inside = in_scope(&plan, &reader, &addresses).await?;
             let rows = ClauseBatch::new(None, Some(addresses));

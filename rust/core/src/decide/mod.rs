@@ -25,6 +25,7 @@ use crate::base::{Ids, Lane, Resources, Result, RowAddress, Sortable, Tasks, unn
 use crate::matching::{Matches, SourceKeys, SourceRows};
 use crate::plan::Plan;
 use crate::reader::TargetReader;
+use crate::source::Ledger;
 use crate::storage::to_stored;
 
 /// What the decide stage gives the write stage. Rows are decided as its lanes are read, and each
@@ -84,7 +85,7 @@ impl Sortable for UpdateBatch {
 pub(crate) async fn decide(
     plan: &Arc<Plan>,
     reader: &Arc<TargetReader>,
-    (keys, source): (&Arc<SourceKeys>, &SourceRows),
+    (keys, source, ledger): (&Arc<SourceKeys>, &SourceRows, &Arc<Ledger>),
     matches: Matches,
     resources: &Resources,
 ) -> Result<Decisions> {
@@ -93,6 +94,7 @@ pub(crate) async fn decide(
     let clauses = Clauses {
         plan: Arc::clone(plan),
         reader: Arc::clone(reader),
+        ledger: Arc::clone(ledger),
     };
     let inputs = clause_inputs(&clauses, (keys, source), matches, resources).await?;
     let (mut inserts, mut ends) = (Vec::new(), Vec::new());

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::FilterBuilder;
 
 use crate::base::{Ids, Ordinal, Result, RowAddress, error};
 use crate::expr::{Column, Expression};
-use crate::plan::{Plan, target_columns};
+use crate::plan::{Absence, Plan, target_columns};
 use crate::reader::TargetReader;
 
 /// Rows for one group of clauses, with their source and target columns side by side.
@@ -104,6 +104,12 @@ impl ClauseBatch {
             .as_ref()
             .map(|(_, batch)| Arc::clone(batch.column(position)));
         found.ok_or_else(|| error!(Internal, "these rows have no source"))
+    }
+
+    /// Whether any of these rows lacks a value.
+    pub(super) fn lacks(&self, absence: &Absence) -> bool {
+        let absent = self.aligned(absence.aligned);
+        absent.is_ok_and(|absent| absent.as_boolean().true_count() > 0)
     }
 
     pub(super) fn old(&self, column: usize) -> Result<ArrayRef> {

@@ -62,6 +62,7 @@ async fn the_first_clause_that_holds_acts_in_each_group() {
         source: 5,
         skipped: 2,
         duplicate: 0,
+        bad: 0,
     };
     assert_eq!(effects.counts, counts);
 }

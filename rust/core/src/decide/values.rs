@@ -3,12 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, new_null_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, RecordBatch, StructArray, new_null_array,
+};
 use arrow::buffer::BooleanBuffer;
+use arrow::compute::kernels::zip::zip;
 
 use super::rows::ClauseBatch;
-use crate::base::{Result, bail, differing, show, unnamed};
+use crate::align::visible_child;
+use crate::base::{Error, Result, bail, differing, show, unnamed};
 use crate::plan::{Assignment, Plan, Value, target_columns};
+use crate::storage::check_not_null;
 
 /// New values, by the table's column.
 type Assigned = BTreeMap<usize, ArrayRef>;
@@ -23,25 +28,61 @@ pub(super) fn assign(
     let shares = assignments.iter().filter(is_computed).count();
     let mut values = Assigned::new();
     for set in assignments {
+        let stored = plan.snapshot.stored().field(set.column);
+        let named = |error: Error| error.in_column(stored.name());
         let mut new = match &set.value {
             Value::Aligned(position) => rows.aligned(*position)?,
             Value::Computed(sql) => {
-                let new = sql.leading(&rows.inputs(plan, sql)?, rows.len(), shares)?;
+                let new = sql
+                    .leading(&rows.inputs(plan, sql)?, rows.len(), shares)
+                    .map_err(named)?;
                 if new.len() < rows.len() {
                     rows = rows.slice(0, new.len());
                     values
                         .values_mut()
                         .for_each(|old| *old = old.slice(0, new.len()));
                 }
-                set.conversion.apply(&new)?
+                set.conversion.apply(&new).map_err(named)?
             }
         };
         if set.conversion.is_partial() && rows.addresses.is_some() {
             new = set.conversion.overlay(&new, &rows.old(set.column)?)?;
         }
+        for absence in set
+            .absences
+            .iter()
+            .filter(|own| rows.addresses.is_some() && rows.lacks(own))
+        {
+            if plan.snapshot.has_blob(set.column) {
+                bail!(
+                    UnsupportedTable,
+                    "a source row lacks the blob column '{}', whose old value cannot be carried over; give it in \
+                     every row, or pass a collection in which no row has it",
+                    stored.name()
+                );
+            }
+            let (old, absent) = (rows.old(set.column)?, rows.aligned(absence.aligned)?);
+            new = keep_old((&new, &old), &absence.path, absent.as_boolean())?;
+        }
+        check_not_null(&new, stored).map_err(named)?;
         values.insert(set.column, new);
     }
     Ok((rows, values))
+}
+
+/// The new values, with the old ones of the child at `path` where that is `absent`.
+fn keep_old(
+    (new, old): (&ArrayRef, &ArrayRef),
+    path: &[usize],
+    absent: &BooleanArray,
+) -> Result<ArrayRef> {
+    let [child, below @ ..] = path else {
+        return Ok(zip(absent, old, new)?);
+    };
+    let (fields, mut children, nulls) = new.as_struct().clone().into_parts();
+    let old = visible_child(old.as_struct(), *child)?;
+    children[*child] = keep_old((&children[*child], &old), below, absent)?;
+    Ok(Arc::new(StructArray::try_new(fields, children, nulls)?))
 }
 
 /// The rows, and their values in the plan's inserted columns.

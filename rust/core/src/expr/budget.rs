@@ -45,6 +45,11 @@ impl Budget {
         }
     }
 
+    /// The bytes that the values of a whole batch may take.
+    pub(super) fn for_all_rows(&self, inputs: &[ArrayRef]) -> usize {
+        self.row + COPIES * inputs.iter().map(|own| array_bytes(own)).sum::<usize>()
+    }
+
     /// Evaluates as many of the first `rows` as fit in one of `shares` equal shares, and at least one.
     /// `evaluate` takes the inputs, their length and the bytes that it may use.
     pub(super) fn leading(

@@ -16,6 +16,7 @@ mod indexable;
 mod lower;
 mod operands;
 mod parse;
+mod parts;
 mod planner;
 mod ranges;
 mod recast;
@@ -27,7 +28,10 @@ mod types;
 
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, StructArray};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, StructArray, new_empty_array,
+};
+use arrow::compute::concat;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit};
 use chrono::{DateTime, SubsecRound, Utc};
 use datafusion::error::DataFusionError;
@@ -38,12 +42,13 @@ use datafusion::sql::sqlparser::ast::Expr as SqlExpr;
 use self::budget::Budget;
 use self::compile::Compiler;
 pub(crate) use self::filter::Filter;
+pub(crate) use self::parts::{holds_in_part, names_in};
 pub(crate) use self::planner::Planner;
 pub(crate) use self::ranges::RangeTest;
 pub(crate) use self::resolve::{Column, Sides};
 use self::term::{Mark, Node, Term};
 use crate::align::{Conversion, Strictness, visible_child};
-use crate::base::{Error, ErrorKind, Result, SESSION, bail, error};
+use crate::base::{Error, ErrorKind, Result, SESSION, array_bytes, bail, error};
 use crate::storage::{json_field, lance_json_to_arrow_json, register_functions};
 
 /// The functions of DataFusion and of Lance. A number with a point is a float.
@@ -143,6 +148,16 @@ impl Expression {
         if let Role::Filter(columns) = role {
             filter_syntax::translate(&mut parsed, columns)?;
         }
+        Self::of_parsed(parsed, quote(sql), sides, role, planner)
+    }
+
+    fn of_parsed(
+        mut parsed: SqlExpr,
+        quoted: String,
+        sides: Sides<'_>,
+        role: Role<'_>,
+        planner: &Planner,
+    ) -> Result<Self> {
         let columns = resolve::resolve(&mut parsed, sides)?;
         let fields = columns.iter().map(|&column| sides.field(column).cloned());
         let fields: Vec<_> = (fields.collect::<Option<_>>())
@@ -168,7 +183,7 @@ impl Expression {
             );
         }
         Ok(Self {
-            quoted: quote(sql),
+            quoted,
             columns,
             term,
             result,
@@ -196,18 +211,48 @@ impl Expression {
 
     /// The rows for which a condition is TRUE, without NULLs.
     pub(crate) fn holds(&self, inputs: Vec<ArrayRef>, rows: usize) -> Result<BooleanArray> {
-        let (mut holds, mut most) = (BooleanBufferBuilder::new(rows), rows);
-        while holds.len() < rows {
-            let count = most.min(rows - holds.len());
+        let mut holds = BooleanBufferBuilder::new(rows);
+        self.in_slices(&inputs, rows, |values| {
+            holds.append_buffer(&evaluate::is_true(&values));
+            Ok(())
+        })?;
+        Ok(BooleanArray::new(holds.finish(), None))
+    }
+
+    /// The values of all `rows`, unless they take more memory than one row's may.
+    pub(crate) fn values(&self, inputs: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
+        let (mut slices, mut room) = (Vec::new(), self.budget.for_all_rows(inputs));
+        self.in_slices(inputs, rows, |values| {
+            room = budget::reserve(room, array_bytes(&values))
+                .map_err(|error| error.during(&self.quoted))?;
+            slices.push(values);
+            Ok(())
+        })?;
+        Ok(match slices.as_slice() {
+            [] => new_empty_array(self.result.data_type()),
+            [only] => Arc::clone(only),
+            all => concat(&all.iter().map(AsRef::as_ref).collect::<Vec<_>>())?,
+        })
+    }
+
+    fn in_slices(
+        &self,
+        inputs: &[ArrayRef],
+        rows: usize,
+        mut take: impl FnMut(ArrayRef) -> Result<()>,
+    ) -> Result<()> {
+        let (mut done, mut most) = (0, rows);
+        while done < rows {
+            let count = most.min(rows - done);
             let rest: Vec<_> = inputs
                 .iter()
-                .map(|input| input.slice(holds.len(), count))
+                .map(|input| input.slice(done, count))
                 .collect();
             let values = self.leading(&rest, count, 1)?;
-            holds.append_buffer(&evaluate::is_true(&values));
-            most = 2 * values.len();
+            (done, most) = (done + values.len(), 2 * values.len());
+            take(values)?;
         }
-        Ok(BooleanArray::new(holds.finish(), None))
+        Ok(())
     }
 }
 

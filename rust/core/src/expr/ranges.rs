@@ -78,7 +78,7 @@ impl RangeTest {
     }
 }
 
-fn cannot_fail(test: &Expr) -> bool {
+pub(super) fn cannot_fail(test: &Expr) -> bool {
     let is_call = |part: &Expr| Ok(matches!(part, Expr::ScalarFunction(_) | Expr::Like(_)));
     test.exists(is_call).is_ok_and(|found| !found)
 }

@@ -23,7 +23,14 @@ pub(crate) struct Sides<'a> {
     pub(crate) target: Option<&'a Fields>,
 }
 
-impl Sides<'_> {
+impl<'a> Sides<'a> {
+    pub(crate) fn of_source(source: &'a Fields) -> Self {
+        Self {
+            source: Some(source),
+            target: None,
+        }
+    }
+
     pub(super) fn field(&self, column: Column) -> Option<&FieldRef> {
         match column {
             Column::Source(position) => self.source?.get(position),

@@ -117,6 +117,31 @@ impl Term {
         self.constant().is_some()
     }
 
+    /// Whether it may give another value each time.
+    pub(super) fn is_random(&self) -> bool {
+        match &*self.node {
+            Node::Input(_) | Node::Constant(_) => false,
+            Node::Recast(term) | Node::Convert(term, _) => term.is_random(),
+            Node::Call(call) => {
+                call.shape.is_volatile_node() || call.operands.iter().any(Self::is_random)
+            }
+            Node::Logic(left, _, right) => left.is_random() || right.is_random(),
+            Node::Case {
+                subject,
+                branches,
+                otherwise,
+            } => {
+                let branches = branches.iter().flat_map(|(when, then)| [when, then]);
+                branches
+                    .chain(subject)
+                    .chain(otherwise)
+                    .any(Self::is_random)
+            }
+            Node::Coalesce(terms) => terms.iter().any(Self::is_random),
+            Node::With(inputs, term) => inputs.iter().chain([term]).any(Self::is_random),
+        }
+    }
+
     pub(super) fn scalar(&self) -> Option<ScalarValue> {
         ScalarValue::try_from_array(self.constant()?, 0).ok()
     }

@@ -46,7 +46,7 @@ impl SourceRows {
                  raise memoryLimit, leave spillForRetry and conflictRetries on, or pass a reader supplier or files"
             ),
             Self::Discarded(source, digests) => {
-                let lanes = source.lanes(&plan.aligner, memory).await?;
+                let (lanes, _) = source.lanes(&plan.aligner, memory).await?;
                 if lanes.len() != digests.len() {
                     return changed();
                 }

@@ -6,9 +6,9 @@ use arrow::datatypes::{DataType, Fields};
 
 use super::control_columns::{assigned_name, control_columns};
 use super::spec::{ClauseAction, ClauseRows, ClauseSpec, MergeSpec};
-use super::{Action, Assignment, Clause, Plan, Value};
+use super::{Absence, Action, Assignment, Clause, Plan, Value};
 use crate::align::{Aligner, Conversion, Strictness};
-use crate::base::{ExtraColumns, Result, bail, names, working_field};
+use crate::base::{ExtraColumns, Result, bail, children, marks, names, working_field};
 use crate::expr::{Column, Expression, Planner};
 use crate::storage::{Snapshot, is_json, type_name};
 
@@ -48,7 +48,8 @@ impl Plan {
         planner: &Planner,
     ) -> Result<Self> {
         let keys = key_columns(spec, &snapshot)?;
-        let source = given.cloned().unwrap_or_default();
+        let with_hidden = given.cloned().unwrap_or_default();
+        let source = marks::visible(&with_hidden);
         let bound = names::bind(snapshot.working(), &source)?;
         if let Some(&key) = keys
             .iter()
@@ -60,6 +61,11 @@ impl Plan {
                 "the source has no key column '{name}'{}",
                 names::suggestion(source.iter(), name)
             );
+        }
+        for field in keys.iter().filter_map(|&key| Some(&source[bound[key]?])) {
+            if let Some(file) = field.metadata().get(marks::LACKED_BY) {
+                bail!(InvalidInput, "{file} has no key column '{}'", field.name());
+            }
         }
         let control = control_columns(spec, &snapshot, &source, extra_columns, planner)?;
         let stored = (0..source.len()).filter(|column| !control.contains(column));
@@ -78,14 +84,17 @@ impl Plan {
             }
         });
         let seen: Fields = seen.collect();
-        let named = seen
-            .iter()
-            .zip(&source)
-            .map(|(seen, own)| seen.as_ref().clone().with_name(own.name()));
+        let named = seen.iter().zip(&source).map(|(seen, own)| {
+            let named = seen.as_ref().clone().with_name(own.name());
+            let alias = own.metadata().get(marks::ALIAS).into_iter();
+            alias.fold(named, |named, alias| {
+                marks::with(&named, marks::ALIAS, alias)
+            })
+        });
         let mut binder = Binder {
             snapshot: &snapshot,
             keys: &keys,
-            source: &source,
+            source: &with_hidden,
             named: named.collect(),
             seen,
             bound,
@@ -100,7 +109,8 @@ impl Plan {
         let source_keys = source_keys
             .into_iter()
             .map(|column| binder.align(column))
-            .collect::<Result<_>>()?;
+            .collect::<Result<Vec<_>>>()?;
+        binder.aligner.keys.clone_from(&source_keys);
         let ranked = spec.latest_by().iter().filter(|_| given.is_some());
         let latest_by = ranked
             .map(|name| binder.align(names::require(&source, name, "the source")?))
@@ -125,12 +135,13 @@ impl Plan {
             .map(|sql| Expression::condition(sql, target, planner))
             .transpose()?;
         let Binder {
-            aligner,
+            mut aligner,
             aligned_at,
             ..
         } = binder;
+        aligner.acts_by_source = !by_source.is_empty();
         let (spec, aligner) = (Arc::clone(spec), Arc::new(aligner));
-        Ok(Self {
+        let mut plan = Self {
             spec,
             snapshot,
             aligner,
@@ -146,7 +157,12 @@ impl Plan {
                 .into_iter()
                 .map(|column| source[column].name().clone())
                 .collect(),
-        })
+        };
+        let written = plan.writes_while_matching().into_iter().flatten();
+        for (position, stored) in written.zip(plan.snapshot.stored().fields()) {
+            Arc::make_mut(&mut plan.aligner).write_into(position, stored);
+        }
+        Ok(plan)
     }
 }
 
@@ -183,6 +199,7 @@ fn key_columns(spec: &MergeSpec, snapshot: &Snapshot) -> Result<Vec<usize>> {
 struct Binder<'a> {
     snapshot: &'a Snapshot,
     keys: &'a [usize],
+    /// With its hidden columns.
     source: &'a Fields,
     /// The field that each source column is aligned to, and the same under the source's own name.
     seen: Fields,
@@ -247,6 +264,7 @@ impl Binder<'_> {
                 value: Value::Aligned(position),
                 conversion,
                 is_same_key,
+                absences: self.absences(bound, column)?,
             });
         }
         Ok(assignments)
@@ -260,30 +278,52 @@ impl Binder<'_> {
             if assignments.iter().any(|other| other.column == column) {
                 bail!(InvalidInput, "a clause sets the column '{name}' twice");
             }
-            let (value, conversion) = self.value(sql, clause.rows, column)?;
+            let sides = clause.rows.sides(&self.named, self.snapshot);
+            let expression = Expression::value(sql, sides, &table[column], self.planner)?;
+            let absences = match (expression.is_column, &*expression.columns) {
+                (true, &[Column::Source(source)]) => self.absences(source, column)?,
+                _ => Vec::new(),
+            };
+            let (value, conversion) = self.value(expression, column)?;
             assignments.push(Assignment {
                 column,
                 value,
                 conversion,
                 is_same_key: false,
+                absences,
             });
         }
         Ok(assignments)
     }
 
-    fn value(
-        &mut self,
-        sql: &str,
-        group: ClauseRows,
-        column: usize,
-    ) -> Result<(Value, Arc<Conversion>)> {
+    /// What tells where the `source` column lacks a value for the table's `column`. A row without its
+    /// key is a bad one.
+    fn absences(&mut self, source: usize, column: usize) -> Result<Vec<Absence>> {
+        let mut absences = Vec::new();
+        let hidden = self.source.iter().enumerate().skip(self.seen.len());
+        for (hidden, field) in hidden.filter(|_| !self.keys.contains(&column)) {
+            let names = marks::absent_path(field).unwrap_or_default();
+            if names.first() != Some(self.source[source].name()) {
+                continue;
+            }
+            let mut inside = Arc::clone(&self.snapshot.working()[column]);
+            let path = names[1..].iter().map(|name| {
+                let is_struct = matches!(inside.data_type(), DataType::Struct(_));
+                let all = Fields::from(children(inside.data_type()));
+                let child = names::find(&all, name).ok()?.filter(|_| is_struct)?;
+                inside = Arc::clone(&all[child]);
+                Some(child)
+            });
+            if let Some(path) = path.collect() {
+                let aligned = self.aligner.add(self.source, hidden, field)?;
+                absences.push(Absence { path, aligned });
+            }
+        }
+        Ok(absences)
+    }
+
+    fn value(&mut self, expression: Expression, column: usize) -> Result<(Value, Arc<Conversion>)> {
         let to = &self.snapshot.working()[column];
-        let expression = Expression::value(
-            sql,
-            group.sides(&self.named, self.snapshot),
-            to,
-            self.planner,
-        )?;
         // Only the aligner knows which of a struct's children the source lacks, and so must keep.
         if let (true, &[Column::Source(source)]) = (expression.is_column, &*expression.columns)
             && Arc::ptr_eq(&self.seen[source], to)

@@ -3,12 +3,12 @@
 use arrow::datatypes::Fields;
 
 use super::spec::{ClauseSpec, MergeSpec};
-use crate::base::{ExtraColumns, Result, bail, names};
+use crate::base::{ExtraColumns, Result, bail, marks, names};
 use crate::expr::{Column, Planner, columns_read};
 use crate::storage::Snapshot;
 
-/// The source's columns that the table lacks, and that only the clauses or `latestBy` read, such as
-/// a change feed's `op`. A column that a clause sets, or reads as `target.`, is not among them.
+/// The source's columns that the table lacks, and that only the clauses, `latestBy` or the source's
+/// own steps read, such as a change feed's `op`. A column that a clause sets, or reads as `target.`, is not among them.
 pub(crate) fn control_columns(
     spec: &MergeSpec,
     snapshot: &Snapshot,
@@ -32,7 +32,8 @@ pub(crate) fn control_columns(
     if control.is_empty() {
         return Ok(control);
     }
-    let mut read = Vec::new();
+    let is_optional = |column: &usize| marks::is_optional(&source[*column], extra_columns);
+    let mut read: Vec<_> = control.iter().copied().filter(is_optional).collect();
     for name in spec.latest_by() {
         read.push(names::require(source, name, "the source")?);
     }

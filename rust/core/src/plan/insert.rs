@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::Fields;
 
 use crate::align::Aligner;
-use crate::base::{ExtraColumns, Result, bail, names};
+use crate::base::{ExtraColumns, Result, bail, marks, names};
 use crate::storage::Snapshot;
 
 pub(crate) struct InsertPlan {
@@ -23,15 +23,31 @@ impl InsertPlan {
         source: Option<&Fields>,
         extra_columns: ExtraColumns,
     ) -> Result<Self> {
-        let fields = source.cloned().unwrap_or_default();
-        let snapshot = base.admit(&fields, extra_columns)?;
+        let fields = source.map(marks::visible).unwrap_or_default();
+        let known = names::bind(base.working(), &fields)?;
+        let (dropped, stored): (Vec<_>, Vec<_>) = (0..fields.len()).partition(|column| {
+            !known.contains(&Some(*column)) && marks::is_optional(&fields[*column], extra_columns)
+        });
+        let stored = stored.iter().map(|column| Arc::clone(&fields[*column]));
+        let snapshot = base.admit(&stored.collect(), extra_columns)?;
+        for column in dropped
+            .iter()
+            .filter(|_| extra_columns == ExtraColumns::Add)
+        {
+            let name = fields[*column].name();
+            log::warn!(
+                "inserting into {}: not stored: '{name}'; to store it, end the source with withColumn, from that name to itself",
+                base.uri()
+            );
+        }
         let (mut aligner, mut columns) = (Aligner::default(), Vec::new());
         for (column, bound) in names::bind(snapshot.working(), &fields)?
             .into_iter()
             .enumerate()
         {
             if let Some(bound) = bound {
-                aligner.add(&fields, bound, &snapshot.working()[column])?;
+                let position = aligner.add(&fields, bound, &snapshot.working()[column])?;
+                aligner.write_into(position, &snapshot.stored().fields()[column]);
                 columns.push(column);
             }
         }

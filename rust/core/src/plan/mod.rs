@@ -44,6 +44,16 @@ pub(crate) struct Assignment {
     pub(crate) conversion: Arc<Conversion>,
     /// A key set from the source's key, which equals it already.
     pub(crate) is_same_key: bool,
+    pub(crate) absences: Vec<Absence>,
+}
+
+/// Tells for which rows the source lacks a value, so that an update keeps the old one.
+#[derive(Clone)]
+pub(crate) struct Absence {
+    /// The positions of the struct children that lead from the column to that value.
+    pub(crate) path: Vec<usize>,
+    /// A boolean column of the aligned source.
+    pub(crate) aligned: usize,
 }
 
 #[derive(Clone)]
@@ -82,7 +92,7 @@ impl Plan {
     pub(crate) fn describe_not_stored(&self) -> Option<String> {
         (!self.not_stored.is_empty()).then(|| {
             format!(
-                "not stored: '{}', which only the clauses or latestBy read; to store a column, name it in keepColumns and set evolveSchema",
+                "not stored: '{}', which the merge only reads; to store a column, name it in keepColumns and set evolveSchema",
                 self.not_stored.join("', '")
             )
         })
@@ -151,7 +161,17 @@ impl Plan {
                 .iter()
                 .any(|clause| matches!(clause.action, Action::Fail));
         let keys = self.source_keys.iter().copied().filter(|_| may_name_row);
-        ascending(conditions.flat_map(of_source).chain(values).chain(keys))
+        let absences = assignments(&self.matched).flatten();
+        let absences = absences
+            .flat_map(|set| &set.absences)
+            .map(|own| own.aligned);
+        ascending(
+            conditions
+                .flat_map(of_source)
+                .chain(values)
+                .chain(keys)
+                .chain(absences),
+        )
     }
 
     /// Whether the updated rows will be exactly the matched ones.
@@ -194,15 +214,21 @@ impl Plan {
         ascending(self.scope.iter().flat_map(target_columns))
     }
 
-    /// The old values that an update needs.
-    pub(crate) fn read_by_update(&self, assignments: &[Assignment]) -> Vec<usize> {
+    /// The old values that an update needs, for rows in which the source `lacks` some assigned values.
+    pub(crate) fn read_by_update(
+        &self,
+        assignments: &[Assignment],
+        lacks: impl Fn(&Absence) -> bool,
+    ) -> Vec<usize> {
         let set = ascending(assignments.iter().map(|set| set.column));
         let mut unset = self.updated();
         unset.retain(|column| set.binary_search(column).is_err());
         let compared = self.spec.skip_unchanged();
-        let own = assignments
-            .iter()
-            .filter(|set| set.conversion.is_partial() || (compared && !set.is_same_key));
+        let own = assignments.iter().filter(|set| {
+            set.conversion.is_partial()
+                || (compared && !set.is_same_key)
+                || (set.absences.iter().any(&lacks) && !self.snapshot.has_blob(set.column))
+        });
         let inputs = assignments.iter().flat_map(|set| match &set.value {
             Value::Computed(expression) => target_columns(expression),
             Value::Aligned(_) => vec![],
@@ -225,7 +251,7 @@ impl Plan {
             .flat_map(|clause| &clause.condition);
         let updates = self
             .updates()
-            .flat_map(|assignments| self.read_by_update(assignments));
+            .flat_map(|assignments| self.read_by_update(assignments, |_| true));
         ascending(
             conditions
                 .flat_map(target_columns)
@@ -245,6 +271,7 @@ impl Plan {
                 .all(|clause| clause.stores_all() && clause.condition.is_none())
             && self.carried().is_empty()
             && self.read_by_clauses().is_empty()
+            && self.updates().flatten().all(|set| set.absences.is_empty())
             && self.scope.is_none()
             && !self.spec.skip_unchanged()
             && self.spec.write_mode() != WriteMode::RewriteColumns

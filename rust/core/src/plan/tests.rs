@@ -94,7 +94,7 @@ async fn an_insert_fills_the_columns_that_its_source_has() {
     .unwrap();
 
     assert_eq!(
-        (plan.columns, plan.aligner.projection()),
+        (plan.columns, plan.aligner.inputs().to_vec()),
         (vec![1], vec![1])
     );
 }

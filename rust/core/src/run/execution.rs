@@ -13,8 +13,8 @@ use super::progress::ProgressTracker;
 use super::report::{ProgressListener, WriteResult};
 use crate::align::{AlignedBatch, Aligner};
 use crate::base::{Lane, Resources, Result, SpillSpace, Tasks};
-use crate::expr::Planner;
-use crate::source::{LazySource, OpenSource};
+use crate::expr::{Planner, now};
+use crate::source::{BadRowListener, BadRows, LazySource, Ledger, OpenSource, Opening};
 use crate::storage::{FileWriter, Snapshot, StoredTable, UncommittedFiles};
 use crate::write::RowWriter;
 
@@ -24,6 +24,7 @@ pub(crate) struct WriteCall {
     pub(crate) table: StoredTable,
     pub(crate) options: WriteOptions,
     pub(crate) listener: Option<Arc<dyn ProgressListener>>,
+    pub(crate) bad_row_listener: Option<Arc<dyn BadRowListener>>,
     pub(crate) cancel: CancellationToken,
     pub(crate) maintenance: Option<Arc<AutoMaintenance>>,
 }
@@ -35,6 +36,7 @@ pub(super) struct Execution {
     pub(super) resources: Resources,
     pub(super) files: UncommittedFiles,
     pub(super) progress: Arc<ProgressTracker>,
+    bad_rows: Arc<BadRows>,
     maintenance: Option<Arc<AutoMaintenance>>,
 }
 
@@ -44,6 +46,7 @@ impl WriteCall {
             table,
             options: WriteOptions::default(),
             listener: None,
+            bad_row_listener: None,
             cancel: CancellationToken::new(),
             maintenance: None,
         }
@@ -66,6 +69,7 @@ impl WriteCall {
                 tasks,
                 spill,
             },
+            bad_rows: Arc::new(BadRows::new(settings.bad_row_limit, self.bad_row_listener)),
             settings,
             files: UncommittedFiles::default(),
             maintenance: self.maintenance,
@@ -113,10 +117,22 @@ impl Execution {
         )
     }
 
-    pub(super) async fn open(&self, source: &mut LazySource) -> Result<Arc<OpenSource>> {
-        source
-            .get(&self.table, self.settings.extra_columns, &self.resources)
-            .await
+    /// Opens the source, if it is not open, for a call on `base`.
+    pub(super) async fn open(
+        &self,
+        source: &mut LazySource,
+        base: &Snapshot,
+    ) -> Result<Arc<OpenSource>> {
+        let started = now();
+        let opening = Opening {
+            table: &self.table,
+            base,
+            extra_columns: self.settings.extra_columns,
+            resources: &self.resources,
+            bad_rows: &self.bad_rows,
+            planner: &|| self.planner(started),
+        };
+        source.get(&opening).await
     }
 
     /// The lanes of a first read of `source`, which count as progress.
@@ -124,17 +140,14 @@ impl Execution {
         &self,
         source: &OpenSource,
         aligner: &Arc<Aligner>,
-    ) -> Result<Vec<Lane<AlignedBatch>>> {
-        let lanes = source
-            .lanes(aligner, self.resources.memory)
-            .await?
-            .into_iter()
-            .map(|lane| {
-                let rows_read = self.progress.rows_read.clone();
-                lane.inspect_ok(move |batch| _ = rows_read.add(batch.values.num_rows()))
-                    .boxed()
-            });
-        Ok(lanes.collect())
+    ) -> Result<(Vec<Lane<AlignedBatch>>, Arc<Ledger>)> {
+        let (lanes, ledger) = source.lanes(aligner, self.resources.memory).await?;
+        let lanes = lanes.into_iter().map(|lane| {
+            let rows_read = self.progress.rows_read.clone();
+            lane.inspect_ok(move |batch| _ = rows_read.add(batch.values.num_rows()))
+                .boxed()
+        });
+        Ok((lanes.collect(), ledger))
     }
 
     pub(super) fn file_writer(&self, snapshot: &Snapshot) -> FileWriter {

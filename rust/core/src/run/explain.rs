@@ -18,7 +18,9 @@ pub(super) async fn explain(mut merge: LocalMerge) -> Result<String> {
         plan.writes_while_matching()
             .map(|_| "write while matching".to_string()),
     );
-    let notes = notes.into_iter().chain(plan.describe_not_stored());
+    let pushed = source.pushed_filters()?.into_iter();
+    let pushed = pushed.map(|filter| format!("pushed into the source: {filter}"));
+    let notes = pushed.chain(notes).chain(plan.describe_not_stored());
     let notes: String = notes.map(|note| note + "\n").collect();
     Ok(format!(
         "source: {}, {}\nstatistics: rows={rows}, bytes={bytes}\ntarget: version {}, {} rows in {} fragments\nspeed-ups: {}\n{notes}{join}",

@@ -45,7 +45,7 @@ impl Preparer for Insert {
 
     async fn prepare(&mut self, base: &Snapshot) -> Result<Attempt> {
         let (execution, progress) = (&self.execution, &self.execution.progress);
-        let source = execution.open(&mut self.source).await?;
+        let source = execution.open(&mut self.source, base).await?;
         let schema = source.schema();
         let plan = InsertPlan::new(
             base,
@@ -54,26 +54,22 @@ impl Preparer for Insert {
         )?;
         progress.start_reading(source.row_count().await?).await?;
         progress.enter(Phase::Write).await?;
-        let lanes = execution
-            .read(&source, &plan.aligner)
-            .await?
-            .into_iter()
-            .map(|lane| {
-                let values = lane.map_ok(|aligned| aligned.values).boxed();
-                fill_missing(
-                    values,
-                    &plan.columns,
-                    plan.snapshot.working(),
-                    execution.resources.memory,
-                )
-            });
+        let (lanes, ledger) = execution.read(&source, &plan.aligner).await?;
+        let lanes = lanes.into_iter().map(|lane| {
+            let values = lane.map_ok(|aligned| aligned.values).boxed();
+            fill_missing(
+                values,
+                &plan.columns,
+                plan.snapshot.working(),
+                execution.resources.memory,
+            )
+        });
         let lanes = lanes.collect();
         let fragments = execution.row_writer(&plan.snapshot).write(lanes).await?;
         progress.end_reading();
-        Ok((
-            PreparedChange::of_insert(&plan.snapshot, fragments, self.overwrite),
-            Box::new(NoKeys),
-        ))
+        let mut change = PreparedChange::of_insert(&plan.snapshot, fragments, self.overwrite);
+        change.counts = ledger.complete(change.counts);
+        Ok((change, Box::new(NoKeys)))
     }
 
     fn check_replayable(&self) -> Result<()> {

@@ -97,7 +97,7 @@ impl LocalMerge {
     pub(super) async fn plan(&mut self, base: &Snapshot) -> Result<(Arc<Plan>, Arc<OpenSource>)> {
         let (execution, source) = (
             &self.execution,
-            self.execution.open(&mut self.source).await?,
+            self.execution.open(&mut self.source, base).await?,
         );
         let schema = source.schema();
         let fields = source.has_schema.then(|| schema.fields());

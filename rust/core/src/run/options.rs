@@ -24,6 +24,8 @@ pub struct WriteOptions {
     pub(crate) evolve_schema: Option<bool>,
     pub(crate) ignore_extra_columns: Option<bool>,
     pub(crate) idempotent: Option<Marker>,
+    /// How many bad rows may be set aside.
+    pub(crate) bad_row_limit: Option<i64>,
     /// Whether the caller listens to progress.
     pub progress: Option<bool>,
     pub(crate) nested: Option<bool>,
@@ -42,6 +44,7 @@ pub(crate) struct Settings {
     pub(crate) max_rows_per_file: usize,
     pub(crate) extra_columns: ExtraColumns,
     pub(crate) marker: Option<Marker>,
+    pub(crate) bad_row_limit: Option<u64>,
     /// The call runs inside another call's reader or listener, and must not wait for that call.
     pub(crate) nested: bool,
 }
@@ -92,7 +95,9 @@ impl WriteOptions {
         };
         let timeout = at_least("retryTimeout", self.retry_timeout_millis, 0, 30_000)?;
         let file_rows = at_least("maxRowsPerFile", self.max_rows_per_file, 1, 1 << 20)?;
+        let bad_rows = at_least("the limit of onBadRow", self.bad_row_limit, 0, 0)?;
         Ok(Settings {
+            bad_row_limit: self.bad_row_limit.map(|_| bad_rows),
             conflict_retries: at_least("conflictRetries", self.conflict_retries, 0, 10)?,
             counts_rebases: self.conflict_retries.is_some(),
             retry_timeout: Duration::from_millis(timeout),

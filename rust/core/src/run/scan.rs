@@ -14,6 +14,7 @@ pub(crate) async fn scan_table(
     columns: Option<&[String]>,
     filter: Option<&str>,
     version: Option<u64>,
+    limit: Option<u64>,
 ) -> Result<SendableRecordBatchStream> {
     let mut snapshot = table.latest().await?;
     if let Some(version) = version.filter(|version| *version != snapshot.version()) {
@@ -26,7 +27,7 @@ pub(crate) async fn scan_table(
         .map(|names| names.iter().map(position).collect::<Result<Vec<_>>>())
         .transpose()?;
     let Some(filter) = filter else {
-        return snapshot.scan(columns.as_deref(), None).await;
+        return snapshot.scan(columns.as_deref(), None, limit).await;
     };
     let (sql, readable) = (filter.to_string(), snapshot.filterable_columns());
     let memory = WriteOptions::default().settings()?.memory;
@@ -36,7 +37,7 @@ pub(crate) async fn scan_table(
         .await;
     let filter = planned.map_err(|error| error.during("cannot use the filter"))?;
     let rows = snapshot
-        .scan(columns.as_deref(), Some(filter.expr.clone()))
+        .scan(columns.as_deref(), Some(filter.expr.clone()), limit)
         .await?;
     Ok(filter.watch(rows))
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use futures::try_join;
 
 use super::execution::Execution;
 use super::report::Phase;
 use crate::align::AlignedBatch;
-use crate::base::{Lane, Result, RowCounts};
+use crate::base::{AddressSet, Lane, Result, RowCounts, stream_of};
 use crate::commit::PreparedChange;
 use crate::decide::{Decisions, decide};
 use crate::matching::{
@@ -16,7 +17,7 @@ use crate::matching::{
 };
 use crate::plan::Plan;
 use crate::reader::TargetReader;
-use crate::source::OpenSource;
+use crate::source::{Ledger, OpenSource};
 use crate::storage::{Edit, NewFragment};
 use crate::write::{plan_for_matches, stage, with_copies};
 
@@ -33,6 +34,7 @@ struct AfterMatch {
     keys: Arc<SourceKeys>,
     rows: SourceRows,
     matches: Matches,
+    ledger: Arc<Ledger>,
 }
 
 impl<'a> MergeStages<'a> {
@@ -54,7 +56,7 @@ impl<'a> MergeStages<'a> {
     /// Stops after the match, and returns it as a change that writes nothing.
     pub(super) async fn look_up(&self, target: MatchTarget) -> Result<PreparedChange> {
         let keys = self
-            .read_keys(self.start().await?, Overflow::Discard)
+            .read_keys(self.start().await?.0, Overflow::Discard)
             .await?
             .0;
         let matches = self.match_keys(&keys, target, PairOrder::ByAddress).await?;
@@ -69,12 +71,13 @@ impl<'a> MergeStages<'a> {
     /// Stops before the write.
     pub(super) async fn count(&self, target: MatchTarget) -> Result<RowCounts> {
         let found = self.read_and_match(target).await?;
+        let ledger = Arc::clone(&found.ledger);
         let decisions = self.decide(&self.plan, found).await?;
         let effects = decisions
             .discard(&self.plan, &self.execution.resources.tasks)
             .await?;
         self.plan.spec.check_deleted_rows(effects.counts.deleted)?;
-        Ok(effects.counts)
+        Ok(ledger.complete(effects.counts))
     }
 
     /// Runs all stages up to the commit. Also returns the source's keys.
@@ -95,7 +98,10 @@ impl<'a> MergeStages<'a> {
                     };
                     let counts =
                         RowCounts::of_upsert(keys.rows(), keys.dropped.len(), matched.pairs);
-                    return Ok((self.change(matched, edit, counts), keys));
+                    return Ok((
+                        self.change(matched, edit, found.ledger.complete(counts)),
+                        keys,
+                    ));
                 }
                 // A key that the table repeats needs its row written more than once.
                 self.execution.files.remove_all().await;
@@ -103,6 +109,7 @@ impl<'a> MergeStages<'a> {
             }
         };
         let (keys, matched) = (Arc::clone(&found.keys), Arc::clone(&found.matches.matched));
+        let ledger = Arc::clone(&found.ledger);
         let writer = self.execution.row_writer(&self.plan.snapshot);
         let plan = plan_for_matches(&self.plan, &self.reader, &matched.target).await?;
         let staged = stage(
@@ -112,13 +119,13 @@ impl<'a> MergeStages<'a> {
             writer,
         )
         .await?;
-        let counts = staged.effects.counts;
+        let counts = ledger.complete(staged.effects.counts);
         self.plan.spec.check_deleted_rows(counts.deleted)?;
         self.execution.progress.enter(Phase::Write).await?;
         Ok((self.change(matched, staged.finish().await?, counts), keys))
     }
 
-    async fn start(&self) -> Result<Vec<Lane<AlignedBatch>>> {
+    async fn start(&self) -> Result<(Vec<Lane<AlignedBatch>>, Arc<Ledger>)> {
         self.execution
             .progress
             .start_reading(self.source.row_count().await?)
@@ -171,19 +178,57 @@ impl<'a> MergeStages<'a> {
     }
 
     async fn read_and_match(&self, target: MatchTarget) -> Result<AfterMatch> {
-        let spills = !self.source.replayable && self.plan.spec.spill_for_retry();
+        let is_repeatable = self.source.replayable && self.source.keeps_order;
+        let spills = !is_repeatable && self.plan.spec.spill_for_retry();
         let overflow = if spills {
             Overflow::Spill
         } else {
             Overflow::Discard
         };
-        let (keys, rows) = self.read_keys(self.start().await?, overflow).await?;
-        let matches = self.match_keys(&keys, target, rows.pair_order()).await?;
+        let (lanes, ledger) = self.start().await?;
+        let (keys, rows) = self.read_keys(lanes, overflow).await?;
+        let mut matches = self.match_keys(&keys, target, rows.pair_order()).await?;
+        matches.unmatched = self
+            .without_keys(matches.unmatched, ledger.take_spared())
+            .await?;
         Ok(AfterMatch {
             keys,
             rows,
             matches,
+            ledger,
         })
+    }
+
+    /// Those table `rows` that have none of the keys in some aligned batches.
+    async fn without_keys(
+        &self,
+        rows: AddressSet,
+        batches: Vec<RecordBatch>,
+    ) -> Result<AddressSet> {
+        if batches.is_empty() || rows.is_empty() {
+            return Ok(rows);
+        }
+        let (plan, resources) = (&self.plan, &self.execution.resources);
+        let batches = batches
+            .into_iter()
+            .map(|values| AlignedBatch { values, cost: 0 });
+        let lanes = vec![stream_of(batches.collect())];
+        let (keys, _) =
+            read_source(plan, &self.source, lanes, Overflow::Discard, resources).await?;
+        let (keys, target) = (
+            Arc::new(keys),
+            MatchTarget::Rows(Arc::clone(&self.reader), rows),
+        );
+        let scanned = &self.execution.progress.rows_scanned;
+        let matches = find_matches(
+            plan,
+            &keys,
+            target,
+            PairOrder::ByAddress,
+            resources,
+            scanned,
+        );
+        Ok(matches.await?.unmatched)
     }
 
     /// Writes each source row, as these aligned `columns`, while it is read and matched. The files are
@@ -194,7 +239,8 @@ impl<'a> MergeStages<'a> {
         target: MatchTarget,
     ) -> Result<(Vec<NewFragment>, AfterMatch)> {
         let memory = self.execution.resources.memory;
-        let (lanes, copies) = with_copies(self.start().await?, columns, memory);
+        let (lanes, ledger) = self.start().await?;
+        let (lanes, copies) = with_copies(lanes, columns, memory);
         let matching = async {
             let (keys, rows) = self.read_keys(lanes, Overflow::Discard).await?;
             if self.plan.spec.refuses_duplicates()
@@ -210,6 +256,7 @@ impl<'a> MergeStages<'a> {
                 keys,
                 rows,
                 matches,
+                ledger,
             })
         };
         let writer = self.execution.row_writer(&self.plan.snapshot);
@@ -223,12 +270,13 @@ impl<'a> MergeStages<'a> {
             keys,
             rows,
             matches,
+            ledger,
         }: AfterMatch,
     ) -> Result<Decisions> {
         decide(
             plan,
             &self.reader,
-            (&keys, &rows),
+            (&keys, &rows, &ledger),
             matches,
             &self.execution.resources,
         )

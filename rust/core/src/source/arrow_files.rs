@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::{FileReader, StreamReader};
-use datafusion::logical_expr::Expr;
 
 use super::arrow_messages::{MAGIC, batches_in_footer, rows_in_stream};
 use super::file_kind::DataFormat;
@@ -24,7 +23,11 @@ impl Format for ArrowFormat {
     const USES_FILTERS: bool = false;
 
     fn inspect(file: SourceFile, _: &Leaves) -> AnyResult<Self> {
-        let seekable = file.bytes(0, MAGIC.len())? == MAGIC;
+        let start = file.bytes(0, MAGIC.len())?;
+        if start.starts_with(b"FEA1") {
+            return Err("it is in version 1 of the Feather format, which is not Arrow's; write it again as version 2".into());
+        }
+        let seekable = start == MAGIC;
         let (sections, schema) = if seekable {
             (
                 batches_in_footer(&file)?,
@@ -52,13 +55,7 @@ impl Format for ArrowFormat {
         self.sections.clone()
     }
 
-    fn read(
-        &self,
-        sections: Vec<usize>,
-        columns: Vec<usize>,
-        _: Option<Expr>,
-        _: usize,
-    ) -> AnyResult<Batches> {
+    fn read(&self, sections: Vec<usize>, columns: Vec<usize>, _: usize) -> AnyResult<Batches> {
         if !self.seekable {
             let reader = StreamReader::try_new(self.file.at(0), Some(columns))?;
             return Ok(Box::new(reader.map(|batch| Ok(batch?))));

@@ -1,27 +1,28 @@
-//! What the file formats share: even partitions, and errors that name the file.
+//! What the file formats share: one schema, even partitions, and errors that name the file.
 //!
 //! DataFusion's file sources are built on another version of `object_store` than the table's.
 
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Fields, Schema, SchemaRef};
 use datafusion::common::stats::Precision;
 use futures::{StreamExt, stream};
-use tokio::sync::OnceCell;
 
+use super::Opening;
+use super::file_layout::{FileLayout, hidden_fields};
 use super::folder::data_files;
 use super::format::{AnyResult, Format, Leaves, blocking};
 use super::inspection::{Inspected, inspect, inspect_all};
 use super::listing::Listed;
-use super::provider::{FnProvider, ScanRequest};
+use super::open::OpenSource;
+use super::partitions::{folder_fields, may_pass};
+use super::provider::{FnProvider, Origin, ScanRequest};
 use super::range_index::RangeIndex;
-use super::same_schema::{locate_all, nullable};
+use super::union::SchemaUnion;
 use crate::base::{
-    BatchStream, ExtraColumns, Memory, Result, bail, distinct_ascending, error, even_runs, lazily,
-    names, room_for,
+    BatchStream, ExtraColumns, Result, bail, even_runs, lazily, marks, names, room_for,
 };
-use crate::storage::StoredTable;
 
 /// Rows of a file that can be read on their own.
 #[derive(Clone)]
@@ -30,7 +31,8 @@ struct Section {
     /// The column that the file has only as an index, if the call can use it.
     range_index: Option<Arc<RangeIndex>>,
     position: usize,
-    first_row: usize,
+    /// Where it starts in its file, and in the source.
+    first: (usize, u64),
     rows: usize,
 }
 
@@ -41,34 +43,33 @@ struct ReadSettings {
     batch_bytes: usize,
 }
 
-pub(super) async fn provider<F: Format>(
-    table: &StoredTable,
+/// The files at `uris`, less those whose folders show that no row passes the `filters`.
+pub(super) async fn open<F: Format>(
     uris: &[String],
-    extra_columns: ExtraColumns,
-    memory: Memory,
-) -> Result<FnProvider> {
-    let mut files = Vec::new();
+    filters: Vec<String>,
+    opening: &Opening<'_>,
+) -> Result<OpenSource> {
+    let (mut files, memory) = (Vec::new(), opening.resources.memory);
     for uri in uris {
-        files.extend(
-            data_files(table, uri, F::FORMAT)
-                .await?
-                .into_iter()
-                .map(Arc::new),
-        );
+        let found = data_files(opening.table, uri, F::FORMAT).await?;
+        files.extend(found.into_iter().map(Arc::new));
     }
-    let bytes = files.iter().map(|file| file.size as usize).sum();
+    let (files, folders, is_empty) = select::<F>(files, filters, opening).await?;
     let (inspected, nanos) = inspect_all::<F>(&files).await?;
-    let (schema, sections) = combine(inspected, table, extra_columns).await?;
+    let (schema, mut sections) = combine(inspected, &folders, opening)?;
+    sections.retain(|_| !is_empty);
+    let bytes = files.iter().map(|file| file.size as usize).sum();
     let rows = sections
         .iter()
         .fold(0, |sum, section| section.rows.saturating_add(sum));
+    let origin = origin(&sections);
     let partitions = even_runs(sections, memory.lanes, |section| section.rows);
     let settings = Arc::new(ReadSettings {
         schema: Arc::clone(&schema),
         nanos,
         batch_bytes: room_for(schema.fields().len(), memory.batch()),
     });
-    Ok(FnProvider {
+    let provider = FnProvider {
         name: F::PROVIDER,
         schema,
         partitions: partitions.len(),
@@ -88,131 +89,174 @@ pub(super) async fn provider<F: Format>(
                 .flatten()
                 .boxed()
         }),
+    };
+    Ok(OpenSource {
+        origin: Some(origin),
+        ..provider.into()
     })
 }
 
-/// The schema that all files have, and their sections.
-async fn combine(
+/// The files that the `filters` may want, and the columns that folders name. If they want none, the
+/// first stays for its schema, and the flag is set.
+async fn select<F: Format>(
+    mut files: Vec<Arc<Listed>>,
+    filters: Vec<String>,
+    opening: &Opening<'_>,
+) -> Result<(Vec<Arc<Listed>>, Fields, bool)> {
+    let Some(first) = files.first().cloned() else {
+        bail!(InvalidInput, "a file source needs at least one path");
+    };
+    if files.iter().all(|file| file.folder_values.is_empty()) {
+        return Ok((files, Fields::empty(), false));
+    }
+    let sample = inspect::<F>(&first, &Arc::default()).await?.schema();
+    let folders = folder_fields(&files, sample.fields(), opening.base.working())?;
+    if !filters.is_empty() {
+        let (all, fields) = (files.clone(), folders.clone());
+        let planner = (opening.planner)();
+        let wanted = planner.run(move |planner| Ok(may_pass(&all, &fields, &filters, planner)));
+        let wanted = wanted.await?;
+        let mut wanted = wanted.values().iter();
+        files.retain(|_| wanted.next() == Some(true));
+    }
+    Ok(match files.is_empty() {
+        true => (vec![first], folders, true),
+        false => (files, folders, false),
+    })
+}
+
+/// The schema that holds all files, and their sections.
+fn combine(
     files: Vec<Inspected>,
-    table: &StoredTable,
-    extra_columns: ExtraColumns,
+    folders: &Fields,
+    opening: &Opening<'_>,
 ) -> Result<(SchemaRef, Vec<Section>)> {
-    let (mut schema, mut sections, target) = (None, Vec::new(), OnceCell::new());
+    let (mut union, mut sections, mut before) = (SchemaUnion::default(), Vec::new(), 0u64);
+    let table = opening.base.working();
     for Inspected {
         file,
-        schema: mut own,
+        schema,
         sections: rows,
     } in files
     {
-        let mut range_index = RangeIndex::of(&own).map(Arc::new);
+        let mut own = schema.fields().to_vec();
+        let mut range_index = RangeIndex::of(&schema).map(Arc::new);
         if let Some(index) = &range_index {
-            let target = target.get_or_try_init(|| table.latest()).await?;
-            if extra_columns == ExtraColumns::Add
-                || names::find(target.stored().fields(), &index.name)?.is_some()
+            let fits = index.check_length(rows.iter().sum());
+            if opening.extra_columns == ExtraColumns::Add
+                || names::find(table, &index.name)?.is_some()
             {
-                index
-                    .check_length(rows.iter().sum())
-                    .map_err(|error| error.during(&file.name))?;
-                own = Arc::new(index.added_to(&own));
+                fits.map_err(|error| error.during(&file.name))?;
+                own.push(Arc::new(index.field()));
+            } else if fits.is_ok() {
+                own.push(Arc::new(marks::with(&index.field(), marks::HELPER, "")));
             } else {
                 range_index = None;
             }
         }
-        if let Some(column) = file
-            .folder_columns()
-            .find(|column| own.column_with_name(column).is_none())
-        {
-            bail!(
-                InvalidInput,
-                "{} has the column '{column}' only in its folder's name, which is not read; write the column into the files, or list them one by one to do without it",
-                file.name
-            );
+        for (_, name, _) in &file.folder_values {
+            if !own.iter().any(|own| names::same_letters(own.name(), name)) {
+                own.extend(folders.find(name).map(|(_, field)| Arc::clone(field)));
+            }
         }
-        locate_all(&own, schema.get_or_insert_with(|| nullable(&own)))
-            .map_err(|error| error.during(&file.name))?;
-        let mut first_row = 0;
+        union.add(&file.name, &own.into(), table)?;
+        let mut first_row = 0usize;
         for (position, rows) in rows.into_iter().enumerate() {
             sections.push(Section {
                 file: Arc::clone(&file),
                 range_index: range_index.clone(),
                 position,
-                first_row,
+                first: (first_row, before),
                 rows,
             });
-            first_row = rows.saturating_add(first_row);
+            first_row = first_row.saturating_add(rows);
+            before = before.saturating_add(rows as u64);
         }
     }
-    let schema =
-        schema.ok_or_else(|| error!(InvalidInput, "a file source needs at least one path"))?;
-    Ok((schema, sections))
+    let mut fields = union.fields().to_vec();
+    fields.extend(hidden_fields().map(Arc::new));
+    Ok((Arc::new(Schema::new(fields)), sections))
 }
 
-/// Reads consecutive sections of one file.
+fn origin(sections: &[Section]) -> Origin {
+    let firsts = sections.iter().filter(|section| section.position == 0);
+    let starts: Vec<_> = firsts
+        .map(|section| (section.first.1, Arc::clone(&section.file)))
+        .collect();
+    Arc::new(move |row| {
+        let (start, file) = &starts[starts.partition_point(|(start, _)| *start <= row) - 1];
+        format!("row {} of {}", row - start, file.name)
+    })
+}
+
+/// Reads those of some consecutive sections of one file that the request may want.
 async fn read<F: Format>(
-    sections: Vec<Section>,
+    mut sections: Vec<Section>,
     settings: Arc<ReadSettings>,
     request: Arc<ScanRequest>,
 ) -> Result<BatchStream> {
     let Section {
-        file,
-        range_index,
-        first_row,
-        ..
+        file, range_index, ..
     } = sections[0].clone();
-    let format = inspect::<F>(&file, &settings.nanos).await?;
-    let stored = format.schema();
-    let own = range_index.as_ref().map_or_else(
-        || Arc::clone(&stored),
-        |index| Arc::new(index.added_to(&stored)),
+    let format = Arc::new(inspect::<F>(&file, &settings.nanos).await?);
+    let layout = FileLayout::new(
+        (&settings.schema, &request.columns),
+        (&file, format.schema().fields()),
+        range_index.as_ref(),
     );
-    let positions = locate_all(&own, &settings.schema).map_err(|error| error.during(&file.name))?;
-    let wanted: Vec<_> = request
-        .columns
-        .iter()
-        .map(|&column| positions[column])
-        .collect();
-    let (mut columns, order) = distinct_ascending(&wanted);
-    columns.retain(|&column| column < stored.fields().len());
-    // An index needs the position of every row.
-    let filter = request.filter.clone().filter(|_| range_index.is_none());
-    let declared = filter
-        .is_none()
-        .then(|| sections.iter().map(|section| section.rows).sum());
+    let layout = Arc::new(layout?);
+    if let Some(filter) = request.filter.clone() {
+        let (format, schema) = (Arc::clone(&format), Arc::clone(&settings.schema));
+        let wanted = blocking(&file.name, move || Ok(format.may_pass(&filter, &schema))).await?;
+        let wanted = wanted.unwrap_or_default();
+        sections.retain(|section| wanted.get(section.position) != Some(&false));
+    }
+    let runs = sections.chunk_by(|a, b| a.position + 1 == b.position);
+    let runs = runs.map(|run| {
+        let (format, layout) = (Arc::clone(&format), Arc::clone(&layout));
+        lazily(read_run(format, layout, run.to_vec(), settings.batch_bytes))
+    });
+    Ok(stream::iter(runs.collect::<Vec<_>>()).flatten().boxed())
+}
+
+async fn read_run<F: Format>(
+    format: Arc<F>,
+    layout: Arc<FileLayout>,
+    sections: Vec<Section>,
+    batch_bytes: usize,
+) -> Result<BatchStream> {
+    let Section { file, first, .. } = sections[0].clone();
+    let declared = sections.iter().map(|section| section.rows).sum();
     let positions = sections.iter().map(|section| section.position).collect();
+    let columns = layout.columns.clone();
     let batches = blocking(&file.name, move || {
-        format.read(positions, columns, filter, settings.batch_bytes)
+        format.read(positions, columns, batch_bytes)
     })
     .await?;
     let batches = stream::try_unfold((batches, 0), move |(mut batches, before)| {
-        let (file, range_index) = (Arc::clone(&file), range_index.clone());
+        let (file, layout) = (Arc::clone(&file), Arc::clone(&layout));
         async move {
             blocking(&file.name, move || {
                 let batch = batches.next().transpose()?;
                 let rows = before + batch.as_ref().map_or(0, RecordBatch::num_rows);
                 check_count(rows, declared, batch.is_none())?;
-                let batch = match (batch, range_index) {
-                    (Some(batch), Some(index)) => Some(index.append(&batch, first_row + before)?),
-                    (batch, _) => batch,
-                };
+                let first = (first.0 + before, first.1 + before as u64);
+                let batch = batch.map(|batch| layout.apply(&batch, first)).transpose()?;
                 Ok(batch.map(|batch| (batch, (batches, rows))))
             })
             .await
         }
     });
-    Ok(batches
-        .map(move |batch| Ok(batch?.project(&order)?))
-        .boxed())
+    Ok(batches.boxed())
 }
 
 /// Decoders stop where the data stops, whatever the metadata says.
-fn check_count(read: usize, declared: Option<usize>, ended: bool) -> AnyResult<()> {
-    match declared {
-        Some(declared) if read > declared => {
-            Err(format!("it has more rows where it declares {declared}").into())
-        }
-        Some(declared) if ended && read < declared => {
-            Err(format!("it has {read} rows where it declares {declared}").into())
-        }
-        _ => Ok(()),
+fn check_count(read: usize, declared: usize, ended: bool) -> AnyResult<()> {
+    if read > declared {
+        return Err(format!("it has more rows where it declares {declared}").into());
     }
+    if ended && read < declared {
+        return Err(format!("it has {read} rows where it declares {declared}").into());
+    }
+    Ok(())
 }

@@ -11,25 +11,47 @@ use object_store::path::Path;
 
 use super::file_kind::{Content, DataFormat, content, extension, named_format};
 use super::format::blocking;
+use super::glob::{Glob, GlobFit};
 use super::listing::{Listed, Listing, list};
 use super::table_folders;
 use crate::base::{Result, bail};
-use crate::storage::StoredTable;
+use crate::storage::{StoredTable, local_path};
 
-/// The file at `uri`, or the data files under it in name order.
+/// The file at `uri`, or in name order the data files under it. If nothing is there, those that fit it as a glob.
 pub(super) async fn data_files(
     table: &StoredTable,
     uri: &str,
     format: DataFormat,
 ) -> Result<Vec<Listed>> {
-    let (store, root) = table.source_store(uri).await?;
-    let files = match list(&store, &root, uri).await? {
-        Listing::File(file) => return Ok(vec![file]),
-        Listing::Folder(files) => files,
+    let (store, mut root) = table.source_store(uri).await?;
+    let (lance, mut files) = match list(&store, &root, uri, None).await {
+        Ok(Listing::File(file)) => return Ok(vec![file]),
+        Ok(Listing::Folder(files)) => table_folders::split_off_lance(files),
+        Err(failure) => {
+            let is_there = store.is_local()
+                && tokio::fs::try_exists(local_path(&root))
+                    .await
+                    .unwrap_or(true);
+            let glob = if is_there { None } else { Glob::split(uri)? };
+            let (folder, glob) = glob.ok_or(failure)?;
+            root = table.source_store(folder).await?.1;
+            let files = match list(&store, &root, folder, Some(&glob)).await? {
+                Listing::File(_) => Vec::new(),
+                Listing::Folder(files) => table_folders::split_off_lance(files).1,
+            };
+            let fits = |file: &Listed| glob.fit(&file.steps) == GlobFit::Whole;
+            let files = table_folders::keep_wanted(files, fits)?;
+            if files.is_empty() {
+                bail!(
+                    Source,
+                    "cannot read {uri}: no file has that name or fits that pattern"
+                );
+            }
+            (Vec::new(), files)
+        }
     };
     table_folders::refuse_inside(&files)?;
     table_folders::refuse_above(&store, &root, uri).await?;
-    let (lance, mut files) = table_folders::split_off_lance(files);
     // On S3 an empty object may mark a folder.
     let folders: HashSet<_> = files
         .iter()

@@ -41,12 +41,16 @@ pub(super) trait Format: Sized + Send + Sync + 'static {
     /// The rows of each section that can be read on its own.
     fn sections(&self) -> Vec<usize>;
 
+    /// False for each section in which no row passes a `filter` on the `source`'s columns.
+    fn may_pass(&self, _filter: &Expr, _source: &SchemaRef) -> Option<Vec<bool>> {
+        None
+    }
+
     /// Reads consecutive sections. `columns` ascend, and are the file's own.
     fn read(
         &self,
         sections: Vec<usize>,
         columns: Vec<usize>,
-        filter: Option<Expr>,
         batch_bytes: usize,
     ) -> AnyResult<Batches>;
 }

@@ -7,7 +7,10 @@ use futures::TryStreamExt;
 use object_store::path::Path;
 
 use super::format::{AnyResult, blocking, unreadable};
+use super::glob::{Glob, GlobFit};
+use super::partitions::folder_value;
 use super::source_file::SourceFile;
+use super::table_folders::LOGS;
 use crate::base::{Result, error};
 use crate::storage::{SourceStore, local_path};
 
@@ -16,6 +19,9 @@ pub(super) struct Listed {
     pub(super) name: String,
     /// The names that lead to it from the listed folder, its own last. Empty if it was listed itself.
     pub(super) steps: Vec<String>,
+    /// The columns that folders above it name, each with whether that folder lies in the listed one,
+    /// and its value.
+    pub(super) folder_values: Vec<(bool, String, Option<String>)>,
     pub(super) store: SourceStore,
     pub(super) path: Path,
     pub(super) size: u64,
@@ -30,12 +36,6 @@ impl Listed {
         self.steps.iter().any(|step| is_hidden(step))
     }
 
-    /// The columns that the folders above it name, as in `day=3`.
-    pub(super) fn folder_columns(&self) -> impl Iterator<Item = &str> {
-        let folders = self.steps.iter().rev().skip(1);
-        folders.filter_map(|folder| Some(folder.split_once('=')?.0))
-    }
-
     pub(super) async fn open(&self) -> Result<SourceFile> {
         let reader = self.store.open(&self.path, self.size).await;
         let reader = reader.map_err(|cause| unreadable(&self.name, &cause))?;
@@ -45,7 +45,7 @@ impl Listed {
 
 pub(super) enum Listing {
     File(Listed),
-    /// The files at every depth, in name order. There is at least one.
+    /// The files at every depth, in name order. Without a glob there is at least one.
     Folder(Vec<Listed>),
 }
 
@@ -54,11 +54,23 @@ pub(super) fn is_hidden(name: &str) -> bool {
     name.starts_with('.') || (name.starts_with('_') && !name.contains('='))
 }
 
-pub(super) async fn list(store: &SourceStore, root: &Path, uri: &str) -> Result<Listing> {
+/// Under a `glob`, local folders that cannot fit it are left out, but for the logs of tables.
+pub(super) async fn list(
+    store: &SourceStore,
+    root: &Path,
+    uri: &str,
+    glob: Option<&Glob>,
+) -> Result<Listing> {
     let listed = |path: Path, size| {
         let steps = path.parts().skip(root.parts().count());
         let steps: Vec<_> = steps.map(|step| step.as_ref().to_string()).collect();
+        let folders = path.parent().unwrap_or_default();
+        let folder_values = folders.parts().enumerate().filter_map(|(depth, folder)| {
+            let (column, value) = folder_value(folder.as_ref())?;
+            Some((depth >= root.parts().count(), column, value))
+        });
         Listed {
+            folder_values: folder_values.collect(),
             name: match steps.as_slice() {
                 [] => uri.to_string(),
                 steps => format!("{}/{}", uri.trim_end_matches('/'), steps.join("/")),
@@ -70,8 +82,8 @@ pub(super) async fn list(store: &SourceStore, root: &Path, uri: &str) -> Result<
         }
     };
     let entries = if store.is_local() {
-        let root = local_path(root);
-        blocking(uri, move || walk(&root, false, &[])).await?
+        let (root, glob) = (local_path(root), glob.cloned());
+        blocking(uri, move || walk(&root, &[], glob.as_ref(), &[])).await?
     } else {
         objects(store, root, uri).await?
     };
@@ -81,6 +93,7 @@ pub(super) async fn list(store: &SourceStore, root: &Path, uri: &str) -> Result<
     match itself.pop() {
         _ if !files.is_empty() => Ok(Listing::Folder(files)),
         Some(file) => Ok(Listing::File(file)),
+        None if glob.is_some() => Ok(Listing::Folder(files)),
         None => Err(error!(
             Source,
             "cannot read {uri}: it is a folder without files"
@@ -111,7 +124,13 @@ async fn objects(store: &SourceStore, root: &Path, uri: &str) -> Result<Vec<(Pat
 
 /// The files at or under a local path, which lies in the folders `above`. `object_store` would pass over
 /// broken links, and over names such as `a#1`.
-fn walk(at: &LocalPath, hidden: bool, above: &[PathBuf]) -> AnyResult<Vec<(Path, u64)>> {
+fn walk(
+    at: &LocalPath,
+    steps: &[String],
+    glob: Option<&Glob>,
+    above: &[PathBuf],
+) -> AnyResult<Vec<(Path, u64)>> {
+    let hidden = steps.iter().any(|step| is_hidden(step));
     let named = |cause: std::io::Error| match above.is_empty() {
         true => cause.to_string(),
         false => format!("{}: {cause}", at.display()),
@@ -134,8 +153,12 @@ fn walk(at: &LocalPath, hidden: bool, above: &[PathBuf]) -> AnyResult<Vec<(Path,
     let children = children.map_err(named)?;
     let (above, mut entries) = ([above, &[real]].concat(), Vec::new());
     for child in children {
-        let hidden = hidden || is_hidden(&child.file_name().to_string_lossy());
-        entries.extend(walk(&child.path(), hidden, &above)?);
+        let name = child.file_name().to_string_lossy().into_owned();
+        let is_log = LOGS.contains(&name.as_str());
+        let (steps, glob) = ([steps, &[name]].concat(), glob.filter(|_| !is_log));
+        if glob.is_none_or(|glob| glob.fit(&steps) != GlobFit::Never) {
+            entries.extend(walk(&child.path(), &steps, glob, &above)?);
+        }
     }
     Ok(entries)
 }

@@ -2,31 +2,39 @@
 
 mod arrow_files;
 mod arrow_messages;
+mod bad_rows;
 mod file_kind;
+mod file_layout;
 mod files;
 mod folder;
 mod format;
-
+mod glob;
 mod inspection;
+mod intake;
+mod ledger;
 mod listing;
 mod memory;
 mod one_shot;
 mod open;
 mod other_table;
 mod parquet;
+mod partitions;
 mod provider;
 mod range_index;
 mod rescannable;
 mod same_schema;
 mod source_file;
 mod spilling;
+mod steps;
 mod table_folders;
 #[cfg(test)]
 mod tests;
+mod union;
 
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::catalog::TableProvider;
 use datafusion::common::stats::Precision;
 use datafusion::execution::SendableRecordBatchStream;
@@ -34,19 +42,39 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use self::arrow_files::ArrowFormat;
+pub(crate) use self::bad_rows::BadRows;
+pub use self::bad_rows::{BadRow, BadRowListener};
+pub(crate) use self::ledger::Ledger;
 pub(crate) use self::open::{LazySource, OpenSource};
 use self::parquet::ParquetFormat;
 pub use self::rescannable::StreamSupplier;
 pub use self::same_schema::relaxed;
 pub use self::spilling::SpillingTableProvider;
-use crate::base::{ExtraColumns, Memory, Result, SpillSpace, check_depth};
-use crate::storage::StoredTable;
+use self::steps::{SourceStep, Steps};
+use crate::base::{ExtraColumns, Resources, Result, check_depth, names};
+use crate::expr::{Planner, names_in};
+use crate::storage::{Snapshot, StoredTable};
 
 /// The rows to merge or insert.
 #[must_use]
 pub struct Source {
     kind: SourceKind,
     row_count: Option<usize>,
+    steps: Vec<SourceStep>,
+    /// It is one part of many on a cluster, so the numbers of its rows would mislead.
+    is_part: bool,
+}
+
+/// What a call opens its source with.
+pub(crate) struct Opening<'a> {
+    /// Files are reached with its options.
+    pub(crate) table: &'a StoredTable,
+    /// Its columns give their types to values that have none.
+    pub(crate) base: &'a Snapshot,
+    pub(crate) extra_columns: ExtraColumns,
+    pub(crate) resources: &'a Resources,
+    pub(crate) bad_rows: &'a Arc<BadRows>,
+    pub(crate) planner: &'a (dyn Fn() -> Planner + Sync),
 }
 
 enum SourceKind {
@@ -64,6 +92,8 @@ impl Source {
         Self {
             kind,
             row_count: None,
+            steps: Vec::new(),
+            is_part: false,
         }
     }
 
@@ -96,12 +126,12 @@ impl Source {
         Self::of(SourceKind::Supplied(supplier))
     }
 
-    /// Parquet files, or folders of them.
+    /// Parquet files, folders of them, or globs.
     pub fn parquet(paths: Vec<String>) -> Self {
         Self::of(SourceKind::Parquet(paths))
     }
 
-    /// Arrow IPC files in the file or the stream format, or folders of them.
+    /// Arrow IPC files in the file or the stream format, folders of them, or globs.
     pub fn arrow_files(paths: Vec<String>) -> Self {
         Self::of(SourceKind::ArrowFiles(paths))
     }
@@ -119,16 +149,30 @@ impl Source {
         }
     }
 
+    /// Leaves out the rows for which an SQL predicate is not TRUE.
+    pub fn filter(mut self, predicate: impl Into<String>) -> Self {
+        self.steps.push(SourceStep::Filter(predicate.into()));
+        self
+    }
+
+    /// Adds a column that an SQL expression computes, or replaces the one of that name.
+    pub fn with_column(mut self, name: impl Into<String>, expression: impl Into<String>) -> Self {
+        self.steps
+            .push(SourceStep::Column(name.into(), expression.into()));
+        self
+    }
+
+    pub(crate) fn into_part(self) -> Self {
+        Self {
+            is_part: true,
+            ..self
+        }
+    }
+
     /// Builds the provider. `replay` asks that a one-shot stream be kept for another scan.
-    /// Files are reached with the options of `table`.
-    pub(crate) async fn open(
-        self,
-        table: &StoredTable,
-        replay: bool,
-        extra_columns: ExtraColumns,
-        memory: Memory,
-        spill: &SpillSpace,
-    ) -> Result<OpenSource> {
+    pub(crate) async fn open(self, replay: bool, opening: &Opening<'_>) -> Result<OpenSource> {
+        let Resources { memory, spill, .. } = opening.resources;
+        let (memory, steps) = (*memory, self.steps);
         let hint = self.row_count.map_or(Precision::Absent, Precision::Inexact);
         let mut opened = match self.kind {
             SourceKind::Provider(provider) => OpenSource::new("TableProvider", provider),
@@ -146,21 +190,67 @@ impl Source {
                 replayable: false,
                 ..one_shot::provider(stream.await?).into()
             },
-            SourceKind::Supplied(supplier) => rescannable::provider(supplier, hint).await?.into(),
+            SourceKind::Supplied(supplier) => {
+                supplier.meet(&|| typed_by(opening.base, &steps))?;
+                OpenSource {
+                    keeps_order: supplier.keeps_order(),
+                    ..rescannable::provider(supplier, hint).await?.into()
+                }
+            }
             SourceKind::Parquet(paths) => {
-                files::provider::<ParquetFormat>(table, &paths, extra_columns, memory)
-                    .await?
-                    .into()
+                files::open::<ParquetFormat>(&paths, filters(&steps), opening).await?
             }
             SourceKind::ArrowFiles(paths) => {
-                files::provider::<ArrowFormat>(table, &paths, extra_columns, memory)
-                    .await?
-                    .into()
+                files::open::<ArrowFormat>(&paths, filters(&steps), opening).await?
             }
-            SourceKind::Lance(uri) => other_table::provider(table, &uri, memory).await?.into(),
+            SourceKind::Lance(uri) => other_table::provider(opening.table, &uri, memory)
+                .await?
+                .into(),
         };
-        opened.hint = hint;
-        check_depth(opened.schema().fields(), "the source")?;
-        Ok(opened)
+        check_depth(opened.provider.schema().fields(), "the source")?;
+        if !steps.is_empty() && opened.has_schema {
+            let given = Steps::new(opened.provider.schema().fields());
+            let (table, planner) = (opening.base.working().clone(), (opening.planner)());
+            let bound = planner.run(move |planner| given.then(&steps, &table, planner));
+            opened.steps = Arc::new(bound.await?);
+        }
+        Ok(OpenSource {
+            hint,
+            is_part: self.is_part,
+            bad_rows: Arc::clone(opening.bad_rows),
+            extra_columns: opening.extra_columns,
+            ..opened
+        })
     }
+}
+
+/// The filters that come before any step which may replace one of their columns.
+fn filters(steps: &[SourceStep]) -> Vec<String> {
+    let (mut filters, mut computed) = (Vec::new(), Vec::new());
+    for step in steps {
+        match step {
+            SourceStep::Column(name, _) => computed.push(name),
+            SourceStep::Filter(sql) => {
+                let is_computed =
+                    |word: &String| computed.iter().any(|name| names::same_letters(name, word));
+                filters.extend((!names_in(sql).iter().any(is_computed)).then(|| sql.clone()));
+            }
+        }
+    }
+    filters
+}
+
+/// The table's columns, without the types of those that the `steps` compute.
+fn typed_by(table: &Snapshot, steps: &[SourceStep]) -> Schema {
+    let schema = table.scanned_schema();
+    let fields = schema.fields().iter().map(|field| {
+        let is_computed = steps.iter().any(|step| {
+            matches!(step, SourceStep::Column(name, _) if names::same_letters(name, field.name()))
+        });
+        match is_computed {
+            true => Arc::new(Field::new(field.name(), DataType::Null, true)),
+            false => crate::base::working_field(field),
+        }
+    });
+    Schema::new(fields.collect::<Vec<_>>())
 }

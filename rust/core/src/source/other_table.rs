@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::stats::Precision;
 use futures::{StreamExt, TryStreamExt};
 
 use super::format::unreadable;
 use super::provider::FnProvider;
-use crate::base::{Memory, Result, even_runs, lazily};
+use crate::base::{Memory, Result, even_runs, lazily, marks, with_schema};
 use crate::storage::{FragmentInfo, StoredTable};
 
 pub(super) async fn provider(table: &StoredTable, uri: &str, memory: Memory) -> Result<FnProvider> {
@@ -25,6 +26,11 @@ async fn open(table: &StoredTable, uri: &str, memory: Memory) -> Result<FnProvid
         .scan_fragments(&[], &all, None, memory)
         .await?
         .schema();
+    let mut fields = schema.fields().to_vec();
+    let position = Field::new(marks::POSITION, DataType::UInt64, true);
+    fields.push(Arc::new(marks::with(&position, marks::POSITION, "")));
+    let schema = Arc::new(Schema::new(fields));
+    let named = Arc::clone(&schema);
     let rows: Vec<_> = snapshot.fragments().map(FragmentInfo::rows).collect();
     let partitions = even_runs((0..rows.len()).collect(), memory.lanes, |&at| {
         rows[at] as usize
@@ -40,6 +46,7 @@ async fn open(table: &StoredTable, uri: &str, memory: Memory) -> Result<FnProvid
         read: Arc::new(move |partition, request| {
             let (snapshot, fragments, uri) =
                 (snapshot.clone(), partitions[partition].clone(), uri.clone());
+            let named = Arc::clone(&named);
             let batches = lazily(async move {
                 // A scan needs a column even if only its rows are counted.
                 let columns = if request.columns.is_empty() {
@@ -49,7 +56,16 @@ async fn open(table: &StoredTable, uri: &str, memory: Memory) -> Result<FnProvid
                 };
                 let batches =
                     snapshot.scan_fragments(&fragments, columns, request.filter.clone(), memory);
-                Ok(batches.await?.err_into().boxed())
+                let named = Arc::new(named.project(columns)?);
+                let batches = batches.await?.map(move |batch| {
+                    let batch = batch?;
+                    with_schema(
+                        Arc::clone(&named),
+                        batch.columns().to_vec(),
+                        batch.num_rows(),
+                    )
+                });
+                Ok(batches.boxed())
             });
             batches
                 .map_err(move |cause| unreadable(&uri, &cause))

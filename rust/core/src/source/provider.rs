@@ -16,6 +16,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::base::{BatchStream, LeafExec, distinct_ascending, statistics};
 
+/// Says where the row of a given number lies, for a message.
+pub(super) type Origin = Arc<dyn Fn(u64) -> String + Send + Sync>;
+
 /// What one scan asks of a partition.
 pub(super) struct ScanRequest {
     /// The source's columns to return, in ascending order.

@@ -2,14 +2,15 @@
 //!
 //! `set_index("id")` gives one whenever the ids happen to be 1, 2, 3 and so on.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Int64Array, RecordBatch};
+use arrow::array::{ArrayRef, Int64Array};
 use arrow::datatypes::{DataType, Field, Schema};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::base::{Result, bail, names, with_schema};
+use crate::base::{Result, bail, names};
 
 #[derive(Clone, Deserialize)]
 pub(super) struct RangeIndex {
@@ -48,21 +49,13 @@ impl RangeIndex {
         Ok(())
     }
 
-    pub(super) fn added_to(&self, schema: &Schema) -> Schema {
-        let field = Arc::new(Field::new(&self.name, DataType::Int64, true));
-        Schema::new([schema.fields().as_ref(), &[field]].concat())
+    pub(super) fn field(&self) -> Field {
+        Field::new(&self.name, DataType::Int64, true)
     }
 
-    /// Adds the index as the last column of a batch that starts at the file's row `first`.
-    pub(super) fn append(&self, batch: &RecordBatch, first: usize) -> Result<RecordBatch> {
-        let rows = first..first + batch.num_rows();
+    /// The index of these rows of the file.
+    pub(super) fn values(&self, rows: Range<usize>) -> ArrayRef {
         let values = rows.map(|row| self.start.wrapping_add(self.step.wrapping_mul(row as i64)));
-        let mut columns = batch.columns().to_vec();
-        columns.push(Arc::new(Int64Array::from_iter_values(values)));
-        with_schema(
-            Arc::new(self.added_to(batch.schema_ref())),
-            columns,
-            batch.num_rows(),
-        )
+        Arc::new(Int64Array::from_iter_values(values))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::common::stats::Precision;
 use datafusion::execution::SendableRecordBatchStream;
@@ -22,6 +22,16 @@ pub trait StreamSupplier: Send + Sync {
 
     /// The schema of a supplier that can leave columns out. Otherwise its first stream gives it.
     fn projectable_schema(&self) -> Option<SchemaRef>;
+
+    /// Whether two streams of a partition can be expected to have their rows in one order.
+    fn keeps_order(&self) -> bool {
+        true
+    }
+
+    /// Shows the table's columns before any stream is opened. Those that the source computes have no type.
+    fn meet(&self, _table: &dyn Fn() -> Schema) -> Result<()> {
+        Ok(())
+    }
 
     /// Opens a partition, with all its columns or at least the named ones.
     async fn open(

@@ -1,4 +1,4 @@
-//! The batches, partitions and files of one source must have the same columns. They may differ
+//! The batches and partitions of one source must have the same columns. They may differ
 //! in column order, nullability, metadata and the names of list items.
 
 use std::sync::Arc;
@@ -35,7 +35,7 @@ pub(super) fn locate_all(given: &Schema, wanted: &Schema) -> Result<Vec<usize>> 
     locate(given, wanted)
 }
 
-fn same_shape(a: &DataType, b: &DataType) -> bool {
+pub(super) fn same_shape(a: &DataType, b: &DataType) -> bool {
     use DataType::{FixedSizeList, LargeList, List, Map, Struct};
     let same_children = |a: &DataType, b: &DataType| {
         let (a, b) = (children(a), children(b));
@@ -56,7 +56,7 @@ fn same_shape(a: &DataType, b: &DataType) -> bool {
 }
 
 /// The same buffers under a type of the same shape.
-fn relabel(data: ArrayData, kind: &DataType) -> Result<ArrayData> {
+pub(super) fn relabel(data: ArrayData, kind: &DataType) -> Result<ArrayData> {
     if data.data_type() == kind {
         return Ok(data);
     }

@@ -16,6 +16,9 @@ use crate::storage::{SourceStore, local_path};
 /// How far a folder named `metadata` is searched for Iceberg's files.
 const MAX_SEARCHED: usize = 10_000;
 
+/// The folders in which tables keep their logs.
+pub(super) const LOGS: [&str; 4] = ["_delta_log", "metadata", ".hoodie", "_versions"];
+
 /// The kind of table that has such a file in its log, which is a folder in the table's own.
 fn owner(path: &Path) -> Option<&'static str> {
     match path.parent()?.filename()? {
@@ -44,6 +47,22 @@ pub(super) fn refuse_inside(files: &[Listed]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Keeps the files that are `wanted`, and refuses those among them that lie in a table.
+pub(super) fn keep_wanted(
+    files: Vec<Listed>,
+    wanted: impl Fn(&Listed) -> bool,
+) -> Result<Vec<Listed>> {
+    let (kept, mut others): (Vec<_>, Vec<_>) = files.into_iter().partition(wanted);
+    others.retain(|file| owner(&file.path).is_some());
+    others.dedup_by_key(|file| file.path.parent());
+    others.retain(|log| {
+        let table = log.path.parent().and_then(|own| own.parent());
+        let table = table.unwrap_or_default();
+        kept.iter().any(|file| file.path.prefix_matches(&table))
+    });
+    refuse_inside(&others).map(|()| kept)
 }
 
 /// Refuses a folder that lies in a table, such as a partition. A folder above it that cannot be

@@ -16,15 +16,11 @@ use super::Source;
 use super::open::OpenSource;
 use super::spilling::SpillingTableProvider;
 use crate::api::Table;
-use crate::base::{ErrorKind, ExtraColumns, Resources, SESSION, error, to_datafusion};
-use crate::tests::{batch, pairs, sorted_rows, stream, table_of, upsert};
+use crate::base::{ErrorKind, Resources, SESSION, error, to_datafusion};
+use crate::tests::{batch, open_source, pairs, sorted_rows, stream, table_of, upsert};
 
-async fn open(table: &Table, source: Source) -> OpenSource {
-    let Resources { memory, spill, .. } = Resources::for_test(1 << 30, 4);
-    source
-        .open(&table.stored, false, ExtraColumns::Refuse, memory, &spill)
-        .await
-        .unwrap()
+async fn open(table: &Table, source: Source) -> Arc<OpenSource> {
+    open_source(table, source, &Resources::for_test(1 << 30, 4)).await
 }
 
 async fn scan(
@@ -164,9 +160,17 @@ async fn file_providers_push_down_projection_filter_and_limit() {
     writer.write(&batch(rows())).unwrap();
     writer.close().unwrap();
 
-    for (source, partitions) in [
-        (Source::parquet(vec![parquet.display().to_string()]), 4),
-        (Source::lance(folder.path().display().to_string()), 1),
+    for (source, partitions, kept) in [
+        (
+            Source::parquet(vec![parquet.display().to_string()]),
+            4,
+            500..750,
+        ),
+        (
+            Source::lance(folder.path().display().to_string()),
+            1,
+            700..701,
+        ),
     ] {
         let input = open(&table, source).await;
         assert_eq!(input.size().await.unwrap().0, Precision::Exact(1000));
@@ -178,7 +182,7 @@ async fn file_providers_push_down_projection_filter_and_limit() {
         )
         .await
         .unwrap();
-        assert_eq!(pairs(&found), [(-700, 700)]);
+        assert_eq!(pairs(&found), kept.map(|id| (-id, id)).collect::<Vec<_>>());
         assert_eq!(
             pairs(&scan(&*input.provider, &[0, 1], &[], Some(3)).await.unwrap()).len(),
             3 * partitions

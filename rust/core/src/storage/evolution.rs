@@ -11,7 +11,7 @@ use super::edit::NewSchema;
 use super::snapshot::Snapshot;
 use super::storable::{check_column_name, check_storable};
 use crate::base::{
-    ANY_ZONE, ExtraColumns, Result, bail, bind, children, list_item, suggestion, unpacked,
+    ExtraColumns, Result, bail, bind, children, list_item, marks, suggestion, unpacked,
     working_field,
 };
 
@@ -204,7 +204,7 @@ fn forget_origin(field: &mut StoredField) {
     field.unenforced_primary_key_position = None;
     field.unenforced_clustering_key_position = None;
     field.metadata.retain(|key, _| {
-        key != "lance:field_id" && key != ANY_ZONE && !key.starts_with("lance-schema:")
+        key != "lance:field_id" && !marks::is_mark(key) && !key.starts_with("lance-schema:")
     });
     field.children.iter_mut().for_each(forget_origin);
 }

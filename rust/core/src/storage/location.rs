@@ -25,6 +25,7 @@ pub struct TableOptions {
     /// Whether our page writer and text compression are used where they can be.
     pub(crate) own_text_compression: bool,
     pub(crate) auto_maintenance: bool,
+    pub(super) stable_row_ids: bool,
     wrapper: Option<Arc<dyn WrappingObjectStore>>,
 }
 
@@ -36,6 +37,7 @@ impl Default for TableOptions {
             cache_bytes: 256 << 20,
             own_text_compression: true,
             auto_maintenance: false,
+            stable_row_ids: false,
             wrapper: None,
         }
     }
@@ -80,6 +82,15 @@ impl TableOptions {
     pub fn auto_maintenance(self, auto_maintenance: bool) -> Self {
         Self {
             auto_maintenance,
+            ..self
+        }
+    }
+
+    /// Whether a table that is created keeps each row's id through updates and compactions. The
+    /// default is false.
+    pub fn stable_row_ids(self, stable_row_ids: bool) -> Self {
+        Self {
+            stable_row_ids,
             ..self
         }
     }

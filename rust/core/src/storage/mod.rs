@@ -56,7 +56,7 @@ pub(crate) use self::read::{FragmentRead, Sieve};
 pub(crate) use self::snapshot::{FragmentInfo, Snapshot};
 pub(crate) use self::source_store::{RangeReader, SourceStore};
 pub(crate) use self::storable::{has_not_null, has_small_dictionary};
-pub(crate) use self::stored::to_stored;
+pub(crate) use self::stored::{check_not_null, to_stored};
 pub(crate) use self::table::StoredTable;
 pub(crate) use self::types::{
     JsonValues, encode_json, is_json, is_json_field, json_field, lance_json_to_arrow_json,

@@ -4,6 +4,7 @@ use arrow::datatypes::{Field, Fields};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::Expr;
 use lance::dataset::scanner::Scanner;
+use lance_core::ROW_OFFSET;
 use lance_core::datatypes::BlobHandling;
 
 use super::damage::scan_naming_damage;
@@ -17,9 +18,11 @@ impl Snapshot {
         &self,
         columns: Option<&[usize]>,
         filter: Option<Expr>,
+        limit: Option<u64>,
     ) -> Result<SendableRecordBatchStream> {
         let mut scanner = self.scanner(columns)?;
         scanner.io_buffer_size(64 << 20);
+        scanner.limit(limit.and_then(|rows| rows.try_into().ok()), None)?;
         if let Some(filter) = filter {
             let indexed = !has_deferred_remaps(&self.dataset).await?;
             scanner.filter_expr(filter).use_scalar_index(indexed);
@@ -28,6 +31,7 @@ impl Snapshot {
     }
 
     /// Scans the `fragments` at these positions in [`Self::fragments`], within one lane's memory.
+    /// The column after the table's last is each row's position among the live rows.
     pub(crate) async fn scan_fragments(
         &self,
         fragments: &[usize],
@@ -50,7 +54,8 @@ impl Snapshot {
                     .collect(),
             );
         if let Some(filter) = filter {
-            scanner.filter_expr(filter);
+            let indexed = !has_deferred_remaps(&self.dataset).await?;
+            scanner.filter_expr(filter).use_scalar_index(indexed);
         }
         scan_naming_damage(self.clone(), &scanner).await
     }
@@ -72,7 +77,8 @@ impl Snapshot {
         let (mut scanner, fields) = (self.dataset.scan(), &self.dataset.schema().fields);
         scanner.blob_handling(BlobHandling::AllBinary);
         if let Some(columns) = columns.filter(|own| !own.iter().copied().eq(0..fields.len())) {
-            let names = columns.iter().map(|&column| &fields[column].name);
+            let name = |column: &usize| fields.get(*column).map_or(ROW_OFFSET, |own| &own.name);
+            let names = columns.iter().map(name);
             let quoted: Vec<_> = names
                 .map(|name| (name, format!("`{}`", name.replace('`', "``"))))
                 .collect();

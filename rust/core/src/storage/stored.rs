@@ -8,7 +8,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, SchemaRef};
 use lance_arrow::FieldExt;
 
-use super::storable::has_packed_struct;
+use super::storable::{has_not_null, has_packed_struct};
 use crate::base::{Lists, Result, bail, children, error, with_schema};
 
 /// The `columns` in the types of `schema`. Fails on a value that such a column cannot hold.
@@ -24,10 +24,10 @@ pub(super) fn to_stored_with(
     schema: &SchemaRef,
     encoder: &mut Encoder<'_>,
 ) -> Result<RecordBatch> {
-    let stored = columns
-        .iter()
-        .zip(schema.fields())
-        .map(|(array, field)| store(array, field, field.name(), None, encoder));
+    let stored = columns.iter().zip(schema.fields()).map(|(array, field)| {
+        store(array, field, field.name(), None, encoder)
+            .map_err(|error| error.in_column(field.name()))
+    });
     with_schema(
         Arc::clone(schema),
         stored.collect::<Result<_>>()?,
@@ -43,16 +43,7 @@ fn store(
     parent: Option<&NullBuffer>,
     encoder: &mut Encoder<'_>,
 ) -> Result<ArrayRef> {
-    if !field.is_nullable()
-        && array
-            .logical_nulls()
-            .is_some_and(|nulls| !are_hidden(&nulls, parent))
-    {
-        bail!(
-            InvalidInput,
-            "column '{path}' is NOT NULL, but a row would have NULL in it"
-        );
-    }
+    check_own_nulls(array, field, path, parent)?;
     let kind = field.data_type();
     match kind {
         _ if array.data_type() == kind && !has_packed_struct(field) => Ok(Arc::clone(array)),
@@ -99,6 +90,50 @@ fn store(
                 .map_err(|cause| error!(InvalidInput, "column '{path}' is {kind}: {cause}")),
         },
     }
+}
+
+/// Fails if working values have a NULL, at any depth, where their stored `column` allows none.
+pub(crate) fn check_not_null(array: &ArrayRef, column: &Field) -> Result<()> {
+    fn check(
+        array: &ArrayRef,
+        field: &Field,
+        path: &str,
+        parent: Option<&NullBuffer>,
+    ) -> Result<()> {
+        check_own_nulls(array, field, path, parent)?;
+        let inside = children(field.data_type()).into_iter().enumerate();
+        for (position, child) in inside.filter(|(_, child)| has_not_null(child)) {
+            match array.as_struct_opt() {
+                Some(own) => {
+                    let present = NullBuffer::union(parent, own.nulls());
+                    let path = format!("{path}.{}", child.name());
+                    check(own.column(position), &child, &path, present.as_ref())?;
+                }
+                None => check(&Lists::of(array)?.items, &child, &format!("{path}[]"), None)?,
+            }
+        }
+        Ok(())
+    }
+    check(array, column, column.name(), None)
+}
+
+fn check_own_nulls(
+    array: &ArrayRef,
+    field: &Field,
+    path: &str,
+    parent: Option<&NullBuffer>,
+) -> Result<()> {
+    if !field.is_nullable()
+        && array
+            .logical_nulls()
+            .is_some_and(|nulls| !are_hidden(&nulls, parent))
+    {
+        bail!(
+            InvalidInput,
+            "column '{path}' is NOT NULL, but a row would have NULL in it"
+        );
+    }
+    Ok(())
 }
 
 /// Whether all `nulls`, if there are any, lie under NULL structs.

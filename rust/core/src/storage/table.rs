@@ -63,6 +63,7 @@ impl StoredTable {
             store_params: Some(location.params.clone()),
             session: Some(Arc::clone(&location.session)),
             commit_handler: Some(Arc::new(handler)),
+            enable_stable_row_ids: location.options.stable_row_ids,
             ..Default::default()
         };
         let no_rows = RecordBatchIterator::new([], schema);
@@ -82,6 +83,22 @@ impl StoredTable {
         }
         let dataset = location.builder(uri).load().await?;
         Ok(Self::new(location, dataset))
+    }
+
+    /// Opens the table, or creates it. If another writer creates it first, that one is opened.
+    pub(crate) async fn open_or_create(
+        uri: &str,
+        schema: SchemaRef,
+        options: TableOptions,
+    ) -> Result<Self> {
+        match Self::open(uri, options.clone()).await {
+            Err(error) if error.kind() == ErrorKind::TableNotFound => {}
+            opened => return opened,
+        }
+        match Self::create(uri, schema, options.clone()).await {
+            Err(refusal) => Self::open(uri, options).await.map_err(|_| refusal),
+            created => created,
+        }
     }
 
     pub(crate) fn uri(&self) -> &str {

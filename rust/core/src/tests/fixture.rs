@@ -16,7 +16,7 @@ use crate::matching::{
 };
 use crate::plan::Plan;
 use crate::reader::TargetReader;
-use crate::source::{LazySource, OpenSource, Source};
+use crate::source::{LazySource, Ledger, OpenSource, Opening, Source};
 use crate::storage::{FileWriter, Snapshot, UncommittedFiles};
 use crate::write::{RowWriter, stage};
 
@@ -34,6 +34,23 @@ pub(crate) struct Matched {
     pub(crate) keys: Arc<SourceKeys>,
     pub(crate) rows: SourceRows,
     pub(crate) matches: Matches,
+    ledger: Arc<Ledger>,
+}
+
+pub(crate) async fn open_source(
+    table: &Table,
+    source: Source,
+    resources: &Resources,
+) -> Arc<OpenSource> {
+    let opening = Opening {
+        table: &table.stored,
+        base: &table.stored.latest().await.unwrap(),
+        extra_columns: ExtraColumns::Refuse,
+        resources,
+        bad_rows: &Arc::default(),
+        planner: &|| Planner::new(resources.memory, now(), CancellationToken::new()),
+    };
+    LazySource::new(source, false).get(&opening).await.unwrap()
 }
 
 impl Fixture {
@@ -51,11 +68,7 @@ impl Fixture {
     }
 
     pub(crate) async fn open(&self, source: Source) -> Arc<OpenSource> {
-        let mut source = LazySource::new(source, false);
-        source
-            .get(&self.table.stored, ExtraColumns::Refuse, &self.resources)
-            .await
-            .unwrap()
+        open_source(&self.table, source, &self.resources).await
     }
 
     pub(crate) async fn plan(
@@ -87,7 +100,7 @@ impl Fixture {
             .plan(merge, source.schema().fields(), ExtraColumns::Refuse)
             .await
             .unwrap();
-        let lanes = source.lanes(&plan.aligner, memory).await.unwrap();
+        let (lanes, ledger) = source.lanes(&plan.aligner, memory).await.unwrap();
         let (keys, rows) = read_source(&plan, &source, lanes, Overflow::Spill, resources)
             .await
             .unwrap();
@@ -110,6 +123,7 @@ impl Fixture {
             keys,
             rows,
             matches,
+            ledger,
         }
     }
 
@@ -117,7 +131,7 @@ impl Fixture {
         decide(
             &found.plan,
             &found.reader,
-            (&found.keys, &found.rows),
+            (&found.keys, &found.rows, &found.ledger),
             found.matches,
             &self.resources,
         )

@@ -17,7 +17,7 @@ use arrow::datatypes::Int64Type;
 use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
 
-pub(crate) use self::fixture::{Fixture, Matched, rows_of};
+pub(crate) use self::fixture::{Fixture, Matched, open_source, rows_of};
 pub(crate) use self::rival::Rival;
 use crate::api::{MergeInsertBuilder, Table};
 use crate::base::{stream_of, to_datafusion};

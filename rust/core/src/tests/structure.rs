@@ -5,7 +5,7 @@ use std::path::Path;
 
 /// Each may import only those before it.
 const LAYERS: [&str; 13] = [
-    "base", "storage", "align", "source", "reader", "expr", "plan", "matching", "decide", "write",
+    "base", "storage", "align", "expr", "source", "reader", "plan", "matching", "decide", "write",
     "commit", "run", "api",
 ];
 

@@ -60,7 +60,7 @@ pub(super) fn is_bytes(kind: &DataType) -> bool {
 }
 
 /// Whether some values of `from` can be cast to `to`.
-pub(super) fn can_cast(from: &DataType, to: &DataType, strictness: Strictness) -> bool {
+pub(crate) fn can_cast(from: &DataType, to: &DataType, strictness: Strictness) -> bool {
     use Family::*;
     let assigned = matches!(
         (family(from), family(to)),

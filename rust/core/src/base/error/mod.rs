@@ -48,6 +48,8 @@ pub struct Error {
     message: String,
     #[source]
     cause: Option<Box<Cause>>,
+    source_row: Option<u64>,
+    column: Option<Box<str>>,
 }
 
 /// Builds an [`Error`] of a kind from a format string.
@@ -77,12 +79,38 @@ impl Error {
             kind,
             message: message.into(),
             cause: None,
+            source_row: None,
+            column: None,
         }
     }
 
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// The place in the source, from 0 and before any filter, of the row whose value was refused.
+    pub fn source_row(&self) -> Option<u64> {
+        self.source_row
+    }
+
+    /// The column whose value was refused.
+    pub fn column(&self) -> Option<&str> {
+        self.column.as_deref()
+    }
+
+    pub(crate) fn in_row(self, row: u64) -> Self {
+        Self {
+            source_row: Some(row),
+            ..self.during(format_args!("source row {row}"))
+        }
+    }
+
+    pub(crate) fn in_column(self, name: &str) -> Self {
+        Self {
+            column: Some(name.into()),
+            ..self
+        }
     }
 
     pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {

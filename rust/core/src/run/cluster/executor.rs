@@ -88,12 +88,14 @@ impl Executor {
     /// All of a source in order, with its columns in the types of `fields`.
     async fn rows(&self, source: Source, fields: &Fields) -> Result<BatchStream> {
         let execution = &self.call.execution;
-        let source = execution.open(&mut LazySource::new(source, false)).await?;
+        let source = execution
+            .open(&mut LazySource::new(source.into_part(), false), &self.base)
+            .await?;
         let (given, mut aligner) = (source.schema(), Aligner::default());
         for (column, field) in fields.iter().enumerate().take(given.fields().len()) {
             aligner.add(given.fields(), column, field)?;
         }
-        let lanes = source
+        let (lanes, _) = source
             .lanes(&Arc::new(aligner), execution.resources.memory)
             .await?;
         Ok(stream::iter(lanes)
@@ -144,7 +146,7 @@ impl Executor {
         let change = if self.call.merge().is_some() {
             self.merge(source).await?
         } else {
-            let source = LazySource::new(source, false);
+            let source = LazySource::new(source.into_part(), false);
             Insert {
                 execution: Arc::clone(execution),
                 source,
@@ -182,9 +184,11 @@ impl Executor {
                 batch.num_rows(),
             )
         });
-        let mut source =
-            LazySource::new(Source::one_shot(to_datafusion(schema, rows.boxed())), false);
-        let stages = MergeStages::new(execution, plan, execution.open(&mut source).await?);
+        let source = Source::one_shot(to_datafusion(schema, rows.boxed())).into_part();
+        let source = execution
+            .open(&mut LazySource::new(source, false), &self.base)
+            .await?;
+        let stages = MergeStages::new(execution, plan, source);
         match self.context.last_stage {
             LastStage::Match => stages.look_up(target).await,
             LastStage::Decide => {

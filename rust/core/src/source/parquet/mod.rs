@@ -1,6 +1,7 @@
 //! Parquet files. A section is a row group, read a page at a time.
 
 mod footer;
+mod row_groups;
 mod schema;
 mod twelve_bytes;
 
@@ -10,9 +11,6 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
-use datafusion::catalog::Session;
-use datafusion::common::DFSchema;
-use datafusion::datasource::physical_plan::parquet::{ParquetFileMetrics, build_row_filter};
 use datafusion::logical_expr::Expr;
 use datafusion::parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ParquetRecordBatchReaderBuilder,
@@ -26,7 +24,7 @@ use self::schema::FileTypes;
 use super::file_kind::DataFormat;
 use super::format::{AnyResult, Batches, Format, Leaves};
 use super::source_file::SourceFile;
-use crate::base::{Result, SESSION, with_schema};
+use crate::base::{Result, with_schema};
 
 const MAX_BATCH_ROWS: usize = 16 * 1024;
 
@@ -94,11 +92,14 @@ impl Format for ParquetFormat {
             .collect()
     }
 
+    fn may_pass(&self, filter: &Expr, source: &SchemaRef) -> Option<Vec<bool>> {
+        row_groups::may_pass(&self.footer, filter, source)
+    }
+
     fn read(
         &self,
         sections: Vec<usize>,
         columns: Vec<usize>,
-        filter: Option<Expr>,
         batch_bytes: usize,
     ) -> AnyResult<Batches> {
         let metadata = self.footer.metadata();
@@ -111,28 +112,13 @@ impl Format for ParquetFormat {
         });
         let batch_rows = (batch_bytes / widths.max().unwrap_or(1).max(1)).clamp(1, MAX_BATCH_ROWS);
         let schema = Arc::new(self.types.schema.project(&columns)?);
-        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
             self.file.clone(),
             self.footer.clone(),
         )
         .with_projection(ProjectionMask::roots(self.footer.parquet_schema(), columns))
         .with_row_groups(sections)
         .with_batch_size(batch_rows);
-        // A filter would see bytes where it expects timestamps or intervals.
-        let is_plain = self.footer.schema().fields() == self.types.schema.fields();
-        if let Some(filter) = filter.filter(|_| is_plain) {
-            let filter = Session::create_physical_expr(
-                &*SESSION,
-                filter,
-                &DFSchema::try_from(self.schema())?,
-            )?;
-            let metrics = ParquetFileMetrics::new(0, "", &Default::default());
-            if let Some(filter) =
-                build_row_filter(&filter, &self.schema(), metadata, true, &metrics)?
-            {
-                builder = builder.with_row_filter(filter);
-            }
-        }
         let signed_millis = self.has_key(ARROW_SCHEMA_META_KEY);
         Ok(Box::new(builder.build()?.map(move |batch| {
             Ok(decoded(&batch?, &schema, signed_millis)?)

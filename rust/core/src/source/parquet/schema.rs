@@ -1,13 +1,17 @@
-//! The Arrow types of a file's INT96 and INTERVAL columns.
+//! The Arrow types of a file's INT96, INTERVAL and UUID columns.
 
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, IntervalUnit, Schema, SchemaRef, TimeUnit};
+use datafusion::parquet::basic::LogicalType;
 use datafusion::parquet::schema::types::SchemaDescriptor;
 
 use super::twelve_bytes::{is_int96, is_interval};
-use crate::base::ANY_ZONE;
+use crate::align::UUID;
+use crate::base::{ANY_ZONE, marks};
 use crate::source::format::{Leaf, Leaves};
+
+const EXTENSION_TYPE_NAME_KEY: &str = "ARROW:extension:name";
 
 /// The types of a file, and the leaves whose unit the file leaves open, each with its position.
 pub(super) struct FileTypes {
@@ -33,6 +37,9 @@ pub(super) fn types(inferred: &Schema, stored: &SchemaDescriptor, nanos: &Leaves
             let changed = |kind| field.clone().with_data_type(kind);
             if is_interval(stored.self_type()) {
                 return changed(DataType::Interval(IntervalUnit::MonthDayNano));
+            }
+            if stored.logical_type_ref() == Some(&LogicalType::Uuid) {
+                return marks::with(field, EXTENSION_TYPE_NAME_KEY, UUID);
             }
             if !is_int96(stored.self_type()) {
                 return field.clone();
