@@ -30,10 +30,14 @@ class JavaError(Exception):
 
 @dataclass(frozen=True)
 class Source:
-    """A constant of Java's SourceKind, and the paths that it reads."""
+    """A constant of Java's SourceKind, the paths that it reads, and calls such as `filter`.
 
-    kind: str
+    Without a kind, the rows of a Lance table pass through Java's maps.
+    """
+
+    kind: str | None
     paths: Sequence[str | Path]
+    steps: Sequence[Call] = ()
 
 
 def write_arrow(path: Path, rows: pa.Table, batch_rows: int = 8192) -> Path:
@@ -195,4 +199,4 @@ class Table:
     def _source(self, source: Source | pa.Table) -> dict[str, object]:
         if not isinstance(source, Source):
             source = Source("LIST", [write_arrow(self.java.scratch / "source.arrow", source)])
-        return {"kind": source.kind, "paths": source.paths}
+        return {"kind": source.kind, "paths": source.paths, "steps": source.steps}

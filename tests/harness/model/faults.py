@@ -1,4 +1,4 @@
-"""What pylance 14 refuses or gets wrong, even on tables that no other writer has touched.
+"""What pylance refuses or gets wrong, even on tables that no other writer has touched.
 
 A step of pylance's that meets one of these is undone. Any other failure of pylance fails the seed,
 since an earlier commit of ours may be the cause. None of them excuses a step of ours.

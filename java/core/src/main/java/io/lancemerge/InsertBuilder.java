@@ -2,6 +2,7 @@ package io.lancemerge;
 
 import io.lancemerge.internal.TableHandle;
 import java.util.List;
+import java.util.function.Consumer;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowReader;
 
@@ -18,6 +19,11 @@ public final class InsertBuilder extends WriteBuilder<InsertBuilder> {
   public InsertBuilder overwrite() {
     overwrite = true;
     return this;
+  }
+
+  /** Leaves out up to {@code limit} bad rows; see {@link MergeInsertBuilder#onBadRow}. */
+  public InsertBuilder onBadRow(long limit, Consumer<BadRow> consumer) {
+    return setBadRows(limit, consumer);
   }
 
   /** Inserts batches in memory; see {@link Source#batches(List)}. The caller closes them. */
@@ -42,6 +48,6 @@ public final class InsertBuilder extends WriteBuilder<InsertBuilder> {
    * @throws LanceMergeException whose class tells whether anything was committed
    */
   public InsertResult execute(Source source) {
-    return new InsertResult(table.insert(source, options(), overwrite, listener()));
+    return new InsertResult(table.insert(source, options(), overwrite, listeners()));
   }
 }

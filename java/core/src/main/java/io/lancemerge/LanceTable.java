@@ -6,6 +6,7 @@ import io.lancemerge.internal.Arguments;
 import io.lancemerge.internal.Schemas;
 import io.lancemerge.internal.TableHandle;
 import io.lancemerge.internal.protocol.Request;
+import io.lancemerge.internal.rows.RowSchemas;
 import java.time.Duration;
 import java.util.OptionalLong;
 import org.apache.arrow.vector.types.pojo.Schema;
@@ -17,8 +18,9 @@ import org.apache.arrow.vector.types.pojo.Schema;
  * it. Keep it open between merges: it remembers what makes later ones faster.
  *
  * <pre>{@code
- * try (LanceTable table = LanceTable.open("orders.lance")) {
- *   table.mergeInsert("id").whenMatchedUpdateAll().whenNotMatchedInsertAll().execute(batches);
+ * try (LanceTable table = LanceTable.openOrCreate("orders.lance", Order.class)) {
+ *   table.mergeInsert("id").whenMatchedUpdateAll().whenNotMatchedInsertAll()
+ *       .execute(Source.records(Order.class, orders));
  * }
  * }</pre>
  */
@@ -63,6 +65,50 @@ public final class LanceTable implements AutoCloseable {
             required(uri, "uri"),
             required(schema, "schema"),
             required(options, "options").openOptions()));
+  }
+
+  /** Creates a table with the default options; see {@link #create(String, Class, TableOptions)}. */
+  public static LanceTable create(String uri, Class<?> rowClass) {
+    return create(uri, rowClass, TableOptions.builder().build());
+  }
+
+  /**
+   * Creates an empty table with a column for each property of a record or bean, and opens it. The
+   * column of a primitive is NOT NULL.
+   *
+   * @throws InvalidInputException if a table is already there, or a property has no column type
+   * @see Dimension
+   */
+  public static LanceTable create(String uri, Class<?> rowClass, TableOptions options) {
+    return create(uri, RowSchemas.of(required(rowClass, "rowClass")), options);
+  }
+
+  /** With the default options; see {@link #openOrCreate(String, Schema, TableOptions)}. */
+  public static LanceTable openOrCreate(String uri, Schema schema) {
+    return openOrCreate(uri, schema, TableOptions.builder().build());
+  }
+
+  /**
+   * Opens a table, whatever its schema, and {@linkplain #create(String, Schema, TableOptions)
+   * creates} it first if there is none. Of several processes that race, one creates it and all open
+   * it.
+   */
+  public static LanceTable openOrCreate(String uri, Schema schema, TableOptions options) {
+    return new LanceTable(
+        TableHandle.openOrCreate(
+            required(uri, "uri"),
+            required(schema, "schema"),
+            required(options, "options").openOptions()));
+  }
+
+  /** With the default options; see {@link #openOrCreate(String, Class, TableOptions)}. */
+  public static LanceTable openOrCreate(String uri, Class<?> rowClass) {
+    return openOrCreate(uri, rowClass, TableOptions.builder().build());
+  }
+
+  /** As {@link #openOrCreate(String, Schema, TableOptions)}, for a record or bean class. */
+  public static LanceTable openOrCreate(String uri, Class<?> rowClass, TableOptions options) {
+    return openOrCreate(uri, RowSchemas.of(required(rowClass, "rowClass")), options);
   }
 
   /** Starts a merge that matches rows on these columns. The names are literal, not SQL. */

@@ -4,6 +4,7 @@ import io.lancemerge.internal.TableHandle;
 import io.lancemerge.internal.protocol.JsonObject;
 import io.lancemerge.internal.protocol.MergeMode;
 import java.util.List;
+import java.util.function.Consumer;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowReader;
 
@@ -17,6 +18,18 @@ public final class MergeInsertBuilder extends MergeBuilder<MergeInsertBuilder> {
   MergeInsertBuilder(TableHandle table, String... keys) {
     super(keys);
     this.table = table;
+  }
+
+  /**
+   * Leaves out source rows with a value that cannot be stored, instead of failing at the first. The
+   * table row with a bad row's key is neither updated nor deleted by a by-source clause.
+   *
+   * @param limit more bad rows than this fail the call, with an {@link InvalidInputException}
+   * @param consumer gets each bad row once, however many attempts there are, on the calling thread
+   *     and before the commit; if it throws, the call is cancelled
+   */
+  public MergeInsertBuilder onBadRow(long limit, Consumer<BadRow> consumer) {
+    return setBadRows(limit, consumer);
   }
 
   /** Merges batches in memory; see {@link Source#batches(List)}. The caller closes them. */
@@ -59,6 +72,6 @@ public final class MergeInsertBuilder extends MergeBuilder<MergeInsertBuilder> {
   }
 
   private JsonObject run(MergeMode mode, Source source) {
-    return table.merge(source, options(), mergeSpec(), mode, listener());
+    return table.merge(source, options(), mergeSpec(), mode, listeners());
   }
 }

@@ -5,7 +5,9 @@ import io.lancemerge.internal.SourceAdapter;
 import io.lancemerge.internal.protocol.JsonObject;
 import io.lancemerge.internal.protocol.MergeSpec;
 import io.lancemerge.internal.protocol.OpenOptions;
+import io.lancemerge.internal.protocol.SourceStep;
 import io.lancemerge.internal.protocol.WriteOptions;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** The implementation of {@link Access}, which loads it by name. */
@@ -44,6 +46,25 @@ final class PackageAccess extends Access {
   @Override
   public @Nullable Long rowCount(Source source) {
     return source.rowCount();
+  }
+
+  @Override
+  public List<SourceStep> steps(Source source) {
+    return source.steps();
+  }
+
+  @Override
+  public BadRow badRow(JsonObject row) {
+    return new BadRow(row);
+  }
+
+  @Override
+  public InvalidInputException invalidValue(
+      String message,
+      @Nullable Throwable cause,
+      @Nullable Long sourceRow,
+      @Nullable String column) {
+    return new InvalidInputException(message, cause, sourceRow, column);
   }
 
   @Override

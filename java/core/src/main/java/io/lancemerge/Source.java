@@ -5,7 +5,14 @@ import static io.lancemerge.internal.Arguments.required;
 import io.lancemerge.internal.Arguments;
 import io.lancemerge.internal.SourceAdapter;
 import io.lancemerge.internal.protocol.SourceSpec;
+import io.lancemerge.internal.protocol.SourceStep;
+import io.lancemerge.internal.rows.IterableRows;
+import io.lancemerge.internal.rows.JdbcRows;
+import java.sql.Connection;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.dictionary.DictionaryProvider;
 import org.apache.arrow.vector.ipc.ArrowReader;
@@ -27,13 +34,57 @@ public final class Source {
   private final SourceAdapter adapter;
   private final @Nullable Long rowCount;
 
-  private Source(SourceAdapter adapter, @Nullable Long rowCount) {
+  private final List<SourceStep> steps;
+
+  private Source(SourceAdapter adapter, @Nullable Long rowCount, List<SourceStep> steps) {
     this.adapter = adapter;
     this.rowCount = rowCount;
+    this.steps = steps;
   }
 
   private static Source of(SourceAdapter adapter) {
-    return new Source(adapter, null);
+    return new Source(adapter, null, List.of());
+  }
+
+  /**
+   * Records or beans. Each property binds to the column of its name, so {@code orderId} to {@code
+   * orderId} or, failing that, to {@code order_id}. A value that does not fit its column exactly is
+   * refused, except that doubles are rounded into a vector of floats.
+   *
+   * <p>The rows are streamed, and iterated again if a retry needs them. An iterator that is {@link
+   * AutoCloseable} is closed.
+   *
+   * @throws InvalidInputException if the class has no properties
+   */
+  public static <T> Source records(Class<T> rowClass, Iterable<? extends T> rows) {
+    return of(
+        SourceAdapter.iterable(
+            "records",
+            IterableRows.records(required(rowClass, "rowClass"), required(rows, "rows"))));
+  }
+
+  /**
+   * Maps from column names to values, which are read like {@link #records}. Text may spell a value
+   * in its standard form, and a map or a list fits a JSON column. Where a map has no entry for a
+   * column, an update keeps the old value and an insert stores NULL.
+   */
+  public static Source maps(Iterable<? extends Map<String, ?>> rows) {
+    return of(SourceAdapter.iterable("maps", IterableRows.maps(required(rows, "rows"))));
+  }
+
+  /**
+   * The result of a query, which is streamed, and run again if a retry needs the rows. The
+   * connection is used on the calling thread, and is left open and as it was.
+   *
+   * @param connection nothing else may use it during the call
+   * @param query SQL in the database's dialect, with a {@code ?} for each parameter
+   * @param parameters values that the driver binds
+   */
+  public static Source jdbc(Connection connection, String query, @Nullable Object... parameters) {
+    required(connection, "connection");
+    required(query, "query");
+    List<@Nullable Object> values = Arrays.asList(required(parameters, "parameters").clone());
+    return of(SourceAdapter.jdbc(() -> new JdbcRows(connection, query, values)));
   }
 
   /**
@@ -91,13 +142,13 @@ public final class Source {
         SourceAdapter.projectable(required(schema, "schema"), required(supplier, "supplier")));
   }
 
-  /** Parquet files, or folders of them, as paths or URIs. The engine reads them in parallel. */
+  /** Parquet files, folders or globs, as paths or URIs. The engine reads them in parallel. */
   public static Source parquet(String... paths) {
     return of(
         SourceAdapter.stored("parquet", SourceSpec.parquet(Arguments.listOf(paths, "paths"))));
   }
 
-  /** Arrow IPC files, or folders of them, as paths or URIs. The engine reads them in parallel. */
+  /** Arrow IPC files, folders or globs, as paths or URIs. The engine reads them in parallel. */
   public static Source arrowFiles(String... paths) {
     return of(
         SourceAdapter.stored(
@@ -114,7 +165,34 @@ public final class Source {
    * wrong estimate never changes a result.
    */
   public Source withRowCount(long rows) {
-    return new Source(adapter, rows);
+    return new Source(adapter, rows, steps);
+  }
+
+  /**
+   * Returns this source without the rows for which a SQL predicate is not TRUE. Partition folders,
+   * row groups and fragments that cannot hold a wanted row are not read. A by-source clause takes
+   * the rows that are left out to be missing from the source.
+   */
+  public Source filter(String predicate) {
+    return then(new SourceStep(null, required(predicate, "predicate")));
+  }
+
+  /**
+   * Returns this source with a column that a SQL expression computes, in place of any of that name.
+   * Columns that the expression reads and the table lacks are not stored.
+   */
+  public Source withColumn(String name, String expression) {
+    return then(new SourceStep(required(name, "name"), required(expression, "expression")));
+  }
+
+  private Source then(SourceStep step) {
+    List<SourceStep> all = new ArrayList<>(steps);
+    all.add(step);
+    return new Source(adapter, rowCount, List.copyOf(all));
+  }
+
+  List<SourceStep> steps() {
+    return steps;
   }
 
   SourceAdapter adapter() {

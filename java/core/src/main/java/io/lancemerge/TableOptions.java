@@ -14,12 +14,14 @@ public final class TableOptions {
   private final boolean syncToDisk;
   private final @Nullable Long cacheBytes;
   private final boolean autoMaintenance;
+  private final boolean stableRowIds;
 
   private TableOptions(Builder builder) {
     storageOptions = new LinkedHashMap<>(builder.storageOptions);
     syncToDisk = builder.syncToDisk;
     cacheBytes = builder.cacheBytes;
     autoMaintenance = builder.autoMaintenance;
+    stableRowIds = builder.stableRowIds;
   }
 
   /** Starts from the defaults. */
@@ -30,7 +32,12 @@ public final class TableOptions {
   /** These options, and those that the system properties give at this moment. */
   OpenOptions openOptions() {
     return new OpenOptions(
-        storageOptions, syncToDisk, cacheBytes, ownTextCompression(), autoMaintenance);
+        storageOptions,
+        syncToDisk,
+        cacheBytes,
+        ownTextCompression(),
+        autoMaintenance,
+        stableRowIds);
   }
 
   private static boolean ownTextCompression() {
@@ -52,7 +59,8 @@ public final class TableOptions {
     return ("TableOptions{storageOptions=" + storageOptions.keySet())
         + (", syncToDisk=" + syncToDisk)
         + (", cacheBytes=" + (cacheBytes == null ? "default" : cacheBytes))
-        + (", autoMaintenance=" + autoMaintenance + "}");
+        + (", autoMaintenance=" + autoMaintenance)
+        + (", stableRowIds=" + stableRowIds + "}");
   }
 
   /** Collects the options. */
@@ -61,6 +69,7 @@ public final class TableOptions {
     private boolean syncToDisk = true;
     private @Nullable Long cacheBytes;
     private boolean autoMaintenance;
+    private boolean stableRowIds;
 
     private Builder() {}
 
@@ -95,6 +104,15 @@ public final class TableOptions {
      */
     public Builder autoMaintenance(boolean maintain) {
       autoMaintenance = maintain;
+      return this;
+    }
+
+    /**
+     * Whether a table that is created keeps each row's id through updates and compaction. It has no
+     * effect on a table that exists. False by default, as in Lance.
+     */
+    public Builder stableRowIds(boolean stable) {
+      stableRowIds = stable;
       return this;
     }
 

@@ -3,10 +3,12 @@ package io.lancemerge;
 import static io.lancemerge.internal.Arguments.required;
 
 import io.lancemerge.internal.Arguments;
+import io.lancemerge.internal.Listeners;
 import io.lancemerge.internal.protocol.Marker;
 import io.lancemerge.internal.protocol.WriteOptions;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,6 +22,7 @@ import org.jspecify.annotations.Nullable;
 public abstract class WriteBuilder<B extends WriteBuilder<B>> {
   private final WriteOptions options = new WriteOptions();
   private @Nullable ProgressListener listener;
+  private @Nullable Consumer<BadRow> badRows;
 
   /** For this library's modules. */
   protected WriteBuilder() {}
@@ -98,6 +101,17 @@ public abstract class WriteBuilder<B extends WriteBuilder<B>> {
     this.listener = required(listener, "listener");
     options.progress = true;
     return self();
+  }
+
+  /** Only the builders of one JVM offer this, since a cluster cannot number its rows. */
+  final B setBadRows(long limit, Consumer<BadRow> consumer) {
+    badRows = required(consumer, "consumer");
+    options.badRowLimit = limit;
+    return self();
+  }
+
+  final Listeners listeners() {
+    return new Listeners(listener, badRows);
   }
 
   @SuppressWarnings("unchecked")

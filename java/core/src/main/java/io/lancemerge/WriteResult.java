@@ -24,9 +24,14 @@ public abstract class WriteResult {
     return counts.number("numInsertedRows");
   }
 
-  /** The rows that the source gave. */
+  /** The rows that the source gave, after its filters and with the bad ones. */
   public final long numSourceRows() {
     return counts.number("numSourceRows");
+  }
+
+  /** The source rows that {@link MergeInsertBuilder#onBadRow} left out. */
+  public final long numBadRows() {
+    return counts.optionalNumber("numBadRows").orElse(0);
   }
 
   /** One more than the number of commit races that the call lost. */
@@ -67,8 +72,11 @@ public abstract class WriteResult {
     if (alreadyApplied()) {
       return text.add("alreadyApplied").toString();
     }
-    return text.add("inserted=" + numInsertedRows() + rowCounts)
-        .add("attempts=" + numAttempts())
+    text.add("inserted=" + numInsertedRows() + rowCounts);
+    if (numBadRows() > 0) {
+      text.add("badRows=" + numBadRows());
+    }
+    return text.add("attempts=" + numAttempts())
         .add("files=" + numFilesWritten())
         .add("bytesWritten=" + bytesWritten())
         .add("bytesSpilled=" + bytesSpilled())

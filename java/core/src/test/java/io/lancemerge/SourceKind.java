@@ -8,13 +8,17 @@ import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.UUID;
+import java.util.stream.IntStream;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowFileWriter;
 import org.apache.arrow.vector.types.pojo.Schema;
 
 /** The ways to hand the same {@code (id, v)} rows to a call. */
 enum SourceKind {
+  RECORDS("RescannableProvider"),
+  MAPS("RescannableProvider"),
   BATCHES("MemTable"),
   SUPPLIER("RescannableProvider"),
   ONE_SHOT("SpillingTableProvider"),
@@ -31,7 +35,14 @@ enum SourceKind {
 
   Source of(TableFixture test, long... cells) {
     int half = cells.length / 4 * 2;
+    List<TableFixture.Row> rows =
+        IntStream.range(0, cells.length / 2)
+            .mapToObj(row -> new TableFixture.Row(cells[2 * row], cells[2 * row + 1]))
+            .toList();
     return switch (this) {
+      case RECORDS -> Source.records(TableFixture.Row.class, rows);
+      case MAPS ->
+          Source.maps(rows.stream().map(row -> Map.of("id", row.id(), "v", row.v())).toList());
       case BATCHES -> Source.batches(test.batches(cells));
       case SUPPLIER -> Source.rescannable(() -> test.reader(cells));
       case ONE_SHOT -> Source.oneShot(test.reader(cells));

@@ -37,6 +37,8 @@ import org.junit.jupiter.api.io.TempDir;
  */
 @Timeout(60)
 abstract class TableFixture {
+  record Row(Long id, Long v) {}
+
   static final Field ID = Field.nullable("id", new ArrowType.Int(64, true));
   static final Field V = Field.nullable("v", new ArrowType.Int(64, true));
   static final Field NAME = Field.nullable("name", ArrowType.Utf8.INSTANCE);

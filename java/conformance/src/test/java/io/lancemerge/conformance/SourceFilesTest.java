@@ -163,10 +163,10 @@ class SourceFilesTest {
   }
 
   @Test
-  void aFileThatLacksAColumnOfTheOthersIsNamed() throws Exception {
+  void aFileThatLacksTheKeyOfTheOthersIsNamed() throws Exception {
     assumeFiles();
     Path first = sources.write(kind, rows(0, 1, 7));
-    Path second = sources.write(kind, rows(1, 2, 8).select(List.of("id")));
+    Path second = sources.write(kind, rows(1, 2, 8).select(List.of("v")));
 
     assertThatThrownBy(() -> upsert().execute(source(first, second)))
         .isInstanceOf(LanceMergeException.class)

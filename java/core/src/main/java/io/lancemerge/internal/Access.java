@@ -1,6 +1,8 @@
 package io.lancemerge.internal;
 
+import io.lancemerge.BadRow;
 import io.lancemerge.InsertResult;
+import io.lancemerge.InvalidInputException;
 import io.lancemerge.MergeBuilder;
 import io.lancemerge.MergeResult;
 import io.lancemerge.Progress;
@@ -11,7 +13,9 @@ import io.lancemerge.WriteBuilder;
 import io.lancemerge.internal.protocol.JsonObject;
 import io.lancemerge.internal.protocol.MergeSpec;
 import io.lancemerge.internal.protocol.OpenOptions;
+import io.lancemerge.internal.protocol.SourceStep;
 import io.lancemerge.internal.protocol.WriteOptions;
+import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -55,6 +59,16 @@ public abstract class Access {
 
   /** The caller's estimate of the source's rows, if there is one. */
   public abstract @Nullable Long rowCount(Source source);
+
+  /** The source's filters and computed columns, in order. */
+  public abstract List<SourceStep> steps(Source source);
+
+  /** Wraps one row of a {@code badRows} event. */
+  public abstract BadRow badRow(JsonObject row);
+
+  /** The exception for a value, with what is known of its place. */
+  public abstract InvalidInputException invalidValue(
+      String message, @Nullable Throwable cause, @Nullable Long sourceRow, @Nullable String column);
 
   /** Wraps the counts of a merge. */
   public abstract MergeResult mergeResult(JsonObject counts);

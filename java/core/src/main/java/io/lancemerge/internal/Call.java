@@ -22,13 +22,13 @@ public final class Call {
   /** Runs a request that has no source, and returns its result. */
   public static JsonObject run(Request request) {
     prepareEngine();
-    return execute(request, new Exports(), null, null, null);
+    return execute(request, new Exports(), null, null, Listeners.NONE);
   }
 
   /** Runs the driver's step of a call on a cluster, and returns its result. */
   static JsonObject drive(Request request, Cluster cluster, @Nullable ProgressListener listener) {
     prepareEngine();
-    return execute(request, new Exports(), null, cluster, listener);
+    return execute(request, new Exports(), null, cluster, new Listeners(listener, null));
   }
 
   /**
@@ -42,7 +42,7 @@ public final class Call {
       Function<SourceSpec, Request> request,
       Source source,
       boolean readsRows,
-      @Nullable ProgressListener listener) {
+      Listeners listeners) {
     SourceAdapter adapter = Access.get().adapter(Arguments.required(source, "source"));
     adapter.begin(readsRows);
     try {
@@ -50,13 +50,14 @@ public final class Call {
       Exports borrowed = new Exports();
       Request complete;
       try {
-        complete =
-            request.apply(adapter.describe(borrowed).withRowCount(Access.get().rowCount(source)));
+        Long hint = Access.get().rowCount(source);
+        SourceSpec spec = adapter.describe(borrowed).withSteps(Access.get().steps(source));
+        complete = request.apply(spec.withRowCount(hint == null ? adapter.rowCount() : hint));
       } catch (RuntimeException | Error e) {
         borrowed.close();
         throw e;
       }
-      return execute(complete, borrowed, adapter, null, listener);
+      return execute(complete, borrowed, adapter.forCall(), null, listeners);
     } finally {
       adapter.end(readsRows);
     }
@@ -75,7 +76,7 @@ public final class Call {
       Exports borrowed,
       @Nullable SourceAdapter source,
       @Nullable Cluster cluster,
-      @Nullable ProgressListener listener) {
+      Listeners listeners) {
     NativeCall call;
     try {
       call = NativeCall.start(request);
@@ -84,7 +85,7 @@ public final class Call {
       throw e;
     }
     Cancellation cancellation = new Cancellation(call);
-    try (EventLoop events = new EventLoop(call, cancellation, source, cluster, listener);
+    try (EventLoop events = new EventLoop(call, cancellation, source, cluster, listeners);
         EnclosingCall enclosing = EnclosingCall.enter()) {
       return events.awaitResult();
     } finally {

@@ -1,7 +1,6 @@
 package io.lancemerge.internal;
 
 import io.lancemerge.LanceMergeException;
-import io.lancemerge.ProgressListener;
 import io.lancemerge.internal.protocol.JsonObject;
 import io.lancemerge.internal.protocol.Reply;
 import java.util.Objects;
@@ -17,7 +16,7 @@ final class EventLoop implements AutoCloseable {
 
   private final NativeCall call;
   private final Cancellation cancellation;
-  private final ProgressEvents progress;
+  private final ListenerEvents listeners;
   private final @Nullable ReaderEvents readers;
   private final @Nullable RoundEvents rounds;
 
@@ -26,10 +25,10 @@ final class EventLoop implements AutoCloseable {
       Cancellation cancellation,
       @Nullable SourceAdapter source,
       @Nullable Cluster cluster,
-      @Nullable ProgressListener listener) {
+      Listeners listeners) {
     this.call = call;
     this.cancellation = cancellation;
-    progress = new ProgressEvents(listener, cancellation, this::reply);
+    this.listeners = new ListenerEvents(listeners, cancellation, this::reply);
     readers = source == null ? null : new ReaderEvents(source, cancellation, this::reply);
     rounds = cluster == null ? null : new RoundEvents(cluster, cancellation, this::reply);
   }
@@ -49,7 +48,10 @@ final class EventLoop implements AutoCloseable {
         case "failed":
           throw failure(event);
         case "progress":
-          progress.report(event);
+          listeners.progress(event);
+          break;
+        case "badRows":
+          listeners.badRows(event);
           break;
         case "open":
           unlessCancelled(event, Objects.requireNonNull(readers)::open);
@@ -99,10 +101,7 @@ final class EventLoop implements AutoCloseable {
     }
     boolean writes = readers != null || rounds != null;
     String message = event.text("message");
-    return Failures.of(
-        kind,
-        writes ? Failures.withOutcome(kind, message) : message,
-        cause != null ? cause : NativeCause.chain(event.optionalTexts("causes")));
+    return Failures.of(event, writes ? Failures.withOutcome(kind, message) : message, cause);
   }
 
   /** Stops whatever still runs, and closes the readers. */

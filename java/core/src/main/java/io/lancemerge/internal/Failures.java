@@ -16,6 +16,7 @@ import io.lancemerge.UnsupportedTableException;
 import io.lancemerge.internal.protocol.JsonObject;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.util.OptionalLong;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -25,7 +26,18 @@ final class Failures {
 
   private Failures() {}
 
-  /** The exception for a {@code failed} event. */
+  /** The exception for a {@code failed} event. Without a cause from Java, it has the engine's. */
+  static LanceMergeException of(JsonObject failure, String message, @Nullable Throwable known) {
+    Throwable cause = known != null ? known : NativeCause.chain(failure.optionalTexts("causes"));
+    if (!failure.text("kind").equals("invalidInput")) {
+      return of(failure.text("kind"), message, cause);
+    }
+    OptionalLong row = failure.optionalNumber("sourceRow");
+    Long sourceRow = row.isPresent() ? row.getAsLong() : null;
+    return Access.get().invalidValue(message, cause, sourceRow, failure.optionalText("column"));
+  }
+
+  /** The exception for a kind of failure. */
   static LanceMergeException of(String kind, String message, @Nullable Throwable cause) {
     switch (kind) {
       case "invalidInput":
@@ -63,8 +75,7 @@ final class Failures {
     try {
       byte[] json = text.substring(Math.max(0, text.indexOf("{\""))).getBytes(UTF_8);
       JsonObject failure = new JsonObject(Json.decode(json));
-      Throwable below = NativeCause.chain(failure.optionalTexts("causes"));
-      cause = of(failure.text("kind"), failure.text("message"), below);
+      cause = of(failure, failure.text("message"), null);
     } catch (UncheckedIOException | IllegalStateException notTheEngines) {
       cause = new LanceMergeException(text, reported);
     }

@@ -1,34 +1,49 @@
 package io.lancemerge.internal;
 
-import io.lancemerge.ProgressListener;
 import io.lancemerge.internal.protocol.JsonObject;
 import io.lancemerge.internal.protocol.Reply;
-import org.jspecify.annotations.Nullable;
 
-/** Shows {@code progress} events to the caller's listener, which may cancel the call. */
-final class ProgressEvents {
-  private final @Nullable ProgressListener listener;
+/**
+ * Shows events to the caller's listeners, and then lets the engine go on. A listener that throws
+ * cancels the call.
+ */
+final class ListenerEvents {
+  private final Listeners listeners;
   private final Cancellation cancellation;
   private final Replier replier;
 
-  ProgressEvents(@Nullable ProgressListener listener, Cancellation cancellation, Replier replier) {
-    this.listener = listener;
+  ListenerEvents(Listeners listeners, Cancellation cancellation, Replier replier) {
+    this.listeners = listeners;
     this.cancellation = cancellation;
     this.replier = replier;
   }
 
-  /**
-   * Calls the listener, and then lets the engine go on. A listener that throws cancels the call.
-   */
-  void report(JsonObject event) {
-    if (listener != null && cancellation.reason() == null) {
-      try {
-        listener.onProgress(Access.get().progress(event, this::cancel));
-      } catch (Throwable e) {
-        cancellation.cancel(Failures.aborted("its listener threw " + e, e));
+  void progress(JsonObject event) {
+    if (listeners.progress != null) {
+      tell(
+          "listener",
+          () -> listeners.progress.onProgress(Access.get().progress(event, this::cancel)));
+    }
+    replier.reply(event, Reply.proceed());
+  }
+
+  void badRows(JsonObject event) {
+    if (listeners.badRows != null) {
+      for (JsonObject row : event.children("rows")) {
+        tell("consumer of bad rows", () -> listeners.badRows.accept(Access.get().badRow(row)));
       }
     }
     replier.reply(event, Reply.proceed());
+  }
+
+  private void tell(String who, Runnable listener) {
+    if (cancellation.reason() == null) {
+      try {
+        listener.run();
+      } catch (Throwable e) {
+        cancellation.cancel(Failures.aborted("its " + who + " threw " + e, e));
+      }
+    }
   }
 
   private void cancel() {

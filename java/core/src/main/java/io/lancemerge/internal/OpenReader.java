@@ -11,7 +11,6 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.apache.arrow.vector.VectorSchemaRoot;
-import org.apache.arrow.vector.ipc.ArrowReader;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,7 +26,7 @@ final class OpenReader {
 
   private @Nullable Future<?> pending;
   private boolean closed;
-  private @Nullable ArrowReader reader;
+  private @Nullable BatchReader reader;
 
   /** {@code onFailure} gets what the reader or its supplier throws, on the thread that ran it. */
   OpenReader(
@@ -56,11 +55,10 @@ final class OpenReader {
     answer(
         event,
         exports -> {
-          ArrowReader opened =
-              source.open((int) event.number("partition"), event.optionalTexts("columns"));
-          reader = Objects.requireNonNull(opened, "The supplier returned null, not a reader");
-          VectorSchemaRoot root = opened.getVectorSchemaRoot();
-          return () -> Reply.opened(exports.fields(root, opened));
+          BatchReader opened = source.open(event);
+          reader = opened;
+          VectorSchemaRoot root = opened.root();
+          return () -> Reply.opened(exports.fields(root, opened.dictionaries()));
         });
   }
 
@@ -68,12 +66,12 @@ final class OpenReader {
     answer(
         event,
         exports -> {
-          ArrowReader opened = Objects.requireNonNull(reader);
-          if (!opened.loadNextBatch()) {
+          BatchReader opened = Objects.requireNonNull(reader);
+          if (!opened.loadNext()) {
             return Reply::end;
           }
-          VectorSchemaRoot root = opened.getVectorSchemaRoot();
-          return () -> Reply.batch(exports.batch(root, opened));
+          VectorSchemaRoot root = opened.root();
+          return () -> Reply.batch(exports.batch(root, opened.dictionaries()));
         });
   }
 
@@ -124,7 +122,7 @@ final class OpenReader {
       exporting = true;
       replier.reply(event, reply.get());
     } catch (Throwable e) {
-      if (exporting && e instanceof InvalidInputException) {
+      if ((exporting || source.makesBatches()) && e instanceof InvalidInputException) {
         cancellation.cancel((InvalidInputException) e);
       } else {
         onFailure.accept(e);

@@ -1,13 +1,18 @@
 package io.lancemerge.internal;
 
+import io.lancemerge.LanceMergeException;
 import java.io.IOException;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
 import org.apache.arrow.c.ArrowArrayStream;
 import org.apache.arrow.c.Data;
 import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.dictionary.Dictionary;
+import org.apache.arrow.vector.dictionary.DictionaryProvider;
 import org.apache.arrow.vector.ipc.ArrowReader;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.jspecify.annotations.Nullable;
@@ -25,6 +30,39 @@ public final class ScanReader extends ArrowReader {
   public ScanReader(BufferAllocator allocator, ArrowArrayStream filled) {
     super(allocator);
     stream = Data.importArrayStream(allocator, filled);
+  }
+
+  /** The schema of a scan that is started with an allocator of this library's. */
+  public static Schema schema(Function<BufferAllocator, ScanReader> start) {
+    try (BufferAllocator allocator = new RootAllocator();
+        ScanReader scan = start.apply(allocator)) {
+      return scan.readSchema();
+    } catch (IOException e) {
+      throw unchecked(e);
+    }
+  }
+
+  /** Shows each batch of such a scan to an action. An interrupt ends it. */
+  public static void forEach(
+      Function<BufferAllocator, ScanReader> start,
+      BiConsumer<VectorSchemaRoot, DictionaryProvider> action) {
+    try (BufferAllocator allocator = new RootAllocator();
+        ScanReader scan = start.apply(allocator)) {
+      while (scan.loadNextBatch()) {
+        if (Thread.currentThread().isInterrupted()) {
+          throw Failures.interrupted(null);
+        }
+        action.accept(scan.getVectorSchemaRoot(), scan);
+      }
+    } catch (IOException e) {
+      throw unchecked(e);
+    }
+  }
+
+  private static LanceMergeException unchecked(IOException failure) {
+    return failure.getCause() instanceof LanceMergeException
+        ? (LanceMergeException) failure.getCause()
+        : new LanceMergeException("The scan failed: " + failure, failure);
   }
 
   @Override

@@ -3,11 +3,15 @@ package io.lancemerge.internal;
 import io.lancemerge.ProjectedReaderSupplier;
 import io.lancemerge.ReaderSupplier;
 import io.lancemerge.internal.protocol.ExportedBatch;
+import io.lancemerge.internal.protocol.JsonObject;
 import io.lancemerge.internal.protocol.SourceSpec;
+import io.lancemerge.internal.rows.IterableRows;
+import io.lancemerge.internal.rows.RowSource;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.dictionary.DictionaryProvider;
@@ -56,8 +60,8 @@ public class SourceAdapter {
       }
 
       @Override
-      ArrowReader open(int partition, @Nullable List<String> columns) throws Exception {
-        return suppliers.get(partition).get();
+      BatchReader open(JsonObject event) throws Exception {
+        return BatchReader.of(suppliers.get((int) event.number("partition")).get());
       }
     };
   }
@@ -68,10 +72,26 @@ public class SourceAdapter {
     return new SourceAdapter(
         "projectable", exports -> SourceSpec.projectable(Schemas.encode(schema))) {
       @Override
-      ArrowReader open(int partition, @Nullable List<String> columns) throws Exception {
-        return supplier.get(List.copyOf(columns == null ? all : columns));
+      BatchReader open(JsonObject event) throws Exception {
+        List<String> columns = event.optionalTexts("columns");
+        return BatchReader.of(supplier.get(List.copyOf(columns == null ? all : columns)));
       }
     };
+  }
+
+  /** Records, beans or maps. */
+  public static SourceAdapter iterable(String kind, IterableRows rows) {
+    return new Rows(kind, SourceSpec.rows(true), rows::forCall) {
+      @Override
+      @Nullable Long rowCount() {
+        return rows.count();
+      }
+    };
+  }
+
+  /** A query, which may give its rows in another order each time. */
+  public static SourceAdapter jdbc(Supplier<RowSource> query) {
+    return new Rows("jdbc", SourceSpec.rows(false), query);
   }
 
   /** A reader that one call may use up. */
@@ -97,13 +117,28 @@ public class SourceAdapter {
     return false;
   }
 
-  /** Opens a reader of these columns, or of all for null. */
-  ArrowReader open(int partition, @Nullable List<String> columns) throws Exception {
+  /** The rows that the source has just now, if it knows. */
+  @Nullable Long rowCount() {
+    return null;
+  }
+
+  /** Whether this library makes the batches, so that a refusal while it does is its own. */
+  boolean makesBatches() {
+    return false;
+  }
+
+  /** What opens the readers of one call. */
+  SourceAdapter forCall() {
+    return this;
+  }
+
+  /** Opens the reader that an {@code open} event asks for. */
+  BatchReader open(JsonObject event) throws Exception {
     throw new IllegalStateException("A source of kind " + kind + " has no readers");
   }
 
   /** Closes a reader that {@link #open} gave. */
-  void close(ArrowReader reader) {
+  void close(BatchReader reader) {
     closeQuietly(reader);
   }
 
@@ -114,11 +149,36 @@ public class SourceAdapter {
   void end(boolean readsRows) {}
 
   /** The call may have committed by now, so a failure to close must not look like its outcome. */
-  private static void closeQuietly(ArrowReader reader) {
+  private static void closeQuietly(AutoCloseable reader) {
     try {
       reader.close();
     } catch (Throwable e) {
       LOG.warn("A source's reader failed to close", e);
+    }
+  }
+
+  private static class Rows extends SourceAdapter {
+    private final Supplier<RowSource> sources;
+
+    Rows(String kind, SourceSpec spec, Supplier<RowSource> sources) {
+      super(kind, exports -> spec);
+      this.sources = sources;
+    }
+
+    @Override
+    SourceAdapter forCall() {
+      RowSource rows = sources.get();
+      return new SourceAdapter(kind(), this::describe) {
+        @Override
+        boolean makesBatches() {
+          return true;
+        }
+
+        @Override
+        BatchReader open(JsonObject event) throws Exception {
+          return BatchReader.of(rows.open(Schemas.decode(event.text("table"))));
+        }
+      };
     }
   }
 
@@ -140,12 +200,12 @@ public class SourceAdapter {
     }
 
     @Override
-    ArrowReader open(int partition, @Nullable List<String> columns) {
-      return reader;
+    BatchReader open(JsonObject event) {
+      return BatchReader.of(reader);
     }
 
     @Override
-    void close(ArrowReader opened) {
+    void close(BatchReader opened) {
       // end() closes it, because a call can fail before the engine has asked for it.
     }
 

@@ -42,6 +42,11 @@ public final class TableHandle implements AutoCloseable {
     return new TableHandle(uri, Request.create(uri, Schemas.encode(schema), options));
   }
 
+  /** Opens a table, and creates it first if there is none. */
+  public static TableHandle openOrCreate(String uri, Schema schema, OpenOptions options) {
+    return new TableHandle(uri, Request.openOrCreate(uri, Schemas.encode(schema), options));
+  }
+
   /** Runs a request that has no source on this table, and returns its result. */
   public JsonObject call(Request request) {
     return keepingOpen(() -> Call.run(forThisTable(request)));
@@ -49,29 +54,25 @@ public final class TableHandle implements AutoCloseable {
 
   /** Runs a request that reads a source and reports no progress, and returns its result. */
   public JsonObject call(Source source, Function<SourceSpec, Request> request) {
-    return call(source, request, true, null);
+    return call(source, request, true, Listeners.NONE);
   }
 
   /** Runs an insert, and returns its counts. */
   public JsonObject insert(
-      Source source, WriteOptions options, boolean overwrite, @Nullable ProgressListener listener) {
+      Source source, WriteOptions options, boolean overwrite, Listeners listeners) {
     return call(
-        source, spec -> Request.insert(spec, forThisThread(options), overwrite), true, listener);
+        source, spec -> Request.insert(spec, forThisThread(options), overwrite), true, listeners);
   }
 
   /** Runs a merge, and returns its counts or its explanation. */
   public JsonObject merge(
-      Source source,
-      WriteOptions options,
-      MergeSpec merge,
-      MergeMode mode,
-      @Nullable ProgressListener listener) {
+      Source source, WriteOptions options, MergeSpec merge, MergeMode mode, Listeners listeners) {
     boolean readsRows = mode != MergeMode.EXPLAIN;
     return call(
         source,
         spec -> Request.merge(spec, forThisThread(options), merge, mode),
         readsRows,
-        listener);
+        listeners);
   }
 
   /** Runs a call on a cluster from its driver, and returns its counts. */
@@ -85,9 +86,9 @@ public final class TableHandle implements AutoCloseable {
       Source source,
       Function<SourceSpec, Request> request,
       boolean readsRows,
-      @Nullable ProgressListener listener) {
+      Listeners listeners) {
     return keepingOpen(
-        () -> Call.run(request.andThen(this::forThisTable), source, readsRows, listener));
+        () -> Call.run(request.andThen(this::forThisTable), source, readsRows, listeners));
   }
 
   /** Keeps the garbage collector from freeing the table while a call runs. */

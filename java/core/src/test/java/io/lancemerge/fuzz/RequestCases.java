@@ -62,7 +62,8 @@ final class RequestCases implements Cases {
     Map<String, Object> request = changes.apply(dice.pick(requests(dice, folder)));
     describe.accept(request.toString().replaceAll("x{100,}", "xxx..."));
     try (TableHandle table =
-        TableHandle.open(folder.toString(), new OpenOptions(Map.of(), false, null, true, false))) {
+        TableHandle.open(
+            folder.toString(), new OpenOptions(Map.of(), false, null, true, false, false))) {
       table.call(json -> request.forEach(json::put));
     } catch (IllegalStateException misuse) {
       // The protocol's answer to a request of the wrong shape, which the API never sends.

@@ -68,9 +68,8 @@ public final class ChangeFeed {
         System.out.println("Batch " + batchId + ": " + apply(hard, batchId, events));
         applySoftly(soft, batchId, events);
       }
-      Demo.print("Hard deletes", hard.scan().columns("id", "name"), allocator);
-      Demo.print(
-          "Soft deletes", soft.scan().columns("id", "name").filter("NOT deleted"), allocator);
+      Demo.print("Hard deletes", hard.scan().columns("id", "name"));
+      Demo.print("Soft deletes", soft.scan().columns("id", "name").filter("NOT deleted"));
     }
   }
 }

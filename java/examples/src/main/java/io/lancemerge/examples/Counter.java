@@ -31,7 +31,7 @@ public final class Counter {
         LanceTable table = LanceTable.create(Demo.tableUri(args, "views"), VIEWS);
         VectorSchemaRoot visit = Demo.batch(allocator, VIEWS, "/home", 2, "/cart", 1)) {
       IntStream.range(0, 10).parallel().forEach(i -> add(table, List.of(visit)));
-      Demo.print("Views", table.scan(), allocator);
+      Demo.print("Views", table.scan());
     }
   }
 }

@@ -10,8 +10,10 @@ import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.BigIntVector;
 import org.apache.arrow.vector.FieldVector;
@@ -75,13 +77,11 @@ final class Demo {
   }
 
   /** Prints a title and then the rows, sorted as text, on one line. */
-  static void print(String title, ScanBuilder scan, BufferAllocator allocator) throws IOException {
+  static void print(String title, ScanBuilder scan) {
     List<String> rows = new ArrayList<>();
-    try (ArrowReader reader = scan.execute(allocator)) {
-      while (reader.loadNextBatch()) {
-        String batch = reader.getVectorSchemaRoot().contentToTSVString();
-        batch.lines().skip(1).forEach(row -> rows.add("(" + row.replace("\t", ", ") + ")"));
-      }
+    for (Map<String, Object> row : scan.toMaps()) {
+      String values = Arrays.deepToString(row.values().toArray());
+      rows.add("(" + values.substring(1, values.length() - 1) + ")");
     }
     Collections.sort(rows);
     System.out.println(title + ": " + String.join(" ", rows));

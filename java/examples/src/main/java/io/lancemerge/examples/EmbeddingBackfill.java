@@ -65,7 +65,7 @@ public final class EmbeddingBackfill {
           System.out.println(backfill(table, List.of(embeddings)));
         }
       }
-      Demo.print("Documents", table.scan(), allocator);
+      Demo.print("Documents", table.scan());
     }
   }
 }

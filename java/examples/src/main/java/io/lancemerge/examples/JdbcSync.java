@@ -2,45 +2,59 @@ package io.lancemerge.examples;
 
 import io.lancemerge.LanceTable;
 import io.lancemerge.MergeResult;
+import io.lancemerge.Source;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.SQLException;
 import java.sql.Statement;
-import org.apache.arrow.memory.BufferAllocator;
-import org.apache.arrow.memory.RootAllocator;
-import org.apache.arrow.vector.types.pojo.Schema;
+import java.time.Instant;
+import java.util.Objects;
+import java.util.UUID;
 
-/** Upserts the result of a database query, without holding it in memory or spilling it. */
+/** Keeps a table equal to one in PostgreSQL. Without a server, H2 stands in for it. */
 public final class JdbcSync {
-  private static final Schema ACCOUNTS = Demo.schema(Demo.bigint("id"), Demo.text("owner"));
+  record Account(UUID id, String owner, Instant opened) {}
 
   private JdbcSync() {}
 
-  static MergeResult sync(LanceTable table, Connection connection, BufferAllocator allocator) {
+  static MergeResult sync(LanceTable table, Connection connection) {
     return table
         .mergeInsert("id")
         .whenMatchedUpdateAll()
         .whenNotMatchedInsertAll()
-        .execute(
-            () ->
-                new JdbcReader(
-                    connection, "SELECT id, owner FROM accounts ORDER BY id", allocator));
+        .whenNotMatchedBySourceDelete()
+        .skipUnchanged(true)
+        .maxDeletedRows(1_000)
+        .onBadRow(100, row -> System.out.println("Left out " + row))
+        .execute(Source.jdbc(connection, "SELECT id, owner, opened FROM accounts ORDER BY id"));
   }
 
   /** Takes the folder to create the table in, or else uses a temporary one. */
   public static void main(String[] args) throws IOException, SQLException {
-    try (BufferAllocator allocator = new RootAllocator();
-        Connection connection = DriverManager.getConnection("jdbc:h2:mem:");
+    String url = Objects.toString(System.getenv("LANCE_MERGE_POSTGRES_URL"), "jdbc:h2:mem:");
+    try (Connection connection = DriverManager.getConnection(url);
         Statement sql = connection.createStatement();
-        LanceTable table = LanceTable.create(Demo.tableUri(args, "accounts"), ACCOUNTS)) {
-      sql.execute("CREATE TABLE accounts (id INT PRIMARY KEY, owner VARCHAR(40))");
-      sql.execute("INSERT INTO accounts SELECT x, 'owner ' || x FROM SYSTEM_RANGE(1, 5000)");
-      System.out.println(sync(table, connection, allocator));
+        LanceTable table =
+            LanceTable.openOrCreate(Demo.tableUri(args, "accounts"), Account.class)) {
+      sql.execute(
+          "CREATE TEMPORARY TABLE accounts"
+              + " (id UUID PRIMARY KEY, owner VARCHAR(40), opened TIMESTAMP WITH TIME ZONE)");
+      for (String owner : new String[] {"Ada", "Bo", "Cy", "Di"}) {
+        try (var insert =
+            connection.prepareStatement("INSERT INTO accounts VALUES (?, ?, now())")) {
+          insert.setObject(1, UUID.randomUUID());
+          insert.setString(2, owner);
+          insert.execute();
+        }
+      }
+      System.out.println(sync(table, connection));
 
-      sql.execute("UPDATE accounts SET owner = 'the bank' WHERE id = 2");
-      System.out.println(sync(table, connection, allocator));
-      Demo.print("First accounts", table.scan().filter("id <= 2"), allocator);
+      sql.execute("UPDATE accounts SET owner = 'the bank' WHERE owner = 'Bo'");
+      sql.execute("DELETE FROM accounts WHERE owner = 'Cy'");
+      sql.execute("UPDATE accounts SET opened = '9999-01-01 00:00:00Z' WHERE owner = 'Di'");
+      System.out.println(sync(table, connection));
+      Demo.print("Owners", table.scan().columns("owner"));
     }
   }
 }

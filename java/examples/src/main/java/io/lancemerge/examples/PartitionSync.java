@@ -42,7 +42,7 @@ public final class PartitionSync {
       } catch (MergeAbortedException e) {
         System.out.println("An empty snapshot was refused: " + e.getMessage());
       }
-      Demo.print("Stock", table.scan(), allocator);
+      Demo.print("Stock", table.scan());
     }
   }
 }

@@ -1,61 +1,44 @@
 package io.lancemerge.examples;
 
 import io.lancemerge.LanceTable;
-import io.lancemerge.MergeInsertBuilder;
 import io.lancemerge.MergeResult;
-import io.lancemerge.ReaderSupplier;
+import io.lancemerge.Source;
 import java.io.IOException;
 import java.util.List;
-import org.apache.arrow.memory.BufferAllocator;
-import org.apache.arrow.memory.RootAllocator;
-import org.apache.arrow.vector.VectorSchemaRoot;
-import org.apache.arrow.vector.ipc.ArrowReader;
-import org.apache.arrow.vector.types.pojo.Schema;
+import java.util.Map;
 
-/** Creates a local table and upserts into it from batches, a supplier and a stream. */
+/** Creates a local table, upserts records and maps into it, and reads it back. */
 public final class QuickStart {
-  private static final Schema ORDERS = Demo.schema(Demo.bigint("id"), Demo.text("status"));
+  record Order(long id, String customer, String status) {}
 
   private QuickStart() {}
 
   /** Takes the folder to create the table in, or else uses a temporary one. */
   public static void main(String[] args) throws IOException {
     String uri = Demo.tableUri(args, "orders");
-    LanceTable.create(uri, ORDERS).close();
-    System.out.println("Created " + uri);
+    System.out.println("The table is " + uri);
 
-    try (BufferAllocator allocator = new RootAllocator();
-        VectorSchemaRoot batch = Demo.batch(allocator, ORDERS, 1, "new", 2, "new", 3, "new")) {
-      upsertBatches(uri, List.of(batch));
-      upsertReaders(uri, allocator);
+    upsert(uri, List.of(new Order(1, "Ada", "new"), new Order(2, "Bo", "new")));
+    upsert(uri, List.of(new Order(2, "Bo", "paid"), new Order(3, "Cy", "new")));
+
+    try (LanceTable table = LanceTable.open(uri)) {
+      // What a map leaves out keeps its value.
+      Source shipped = Source.maps(List.of(Map.of("id", 2, "status", "shipped")));
+      System.out.println(table.mergeInsert("id").whenMatchedUpdateAll().execute(shipped));
+
+      table.scan().toList(Order.class).forEach(System.out::println);
     }
   }
 
-  /** Batches in memory are borrowed without a copy, and the caller closes them. */
-  private static void upsertBatches(String uri, List<VectorSchemaRoot> batches) {
-    try (LanceTable table = LanceTable.open(uri)) {
+  private static void upsert(String uri, List<Order> orders) {
+    try (LanceTable table = LanceTable.openOrCreate(uri, Order.class)) {
       MergeResult result =
-          table.mergeInsert("id").whenMatchedUpdateAll().whenNotMatchedInsertAll().execute(batches);
+          table
+              .mergeInsert("id")
+              .whenMatchedUpdateAll()
+              .whenNotMatchedInsertAll()
+              .execute(Source.records(Order.class, orders));
       System.out.println(result);
-    }
-  }
-
-  private static void upsertReaders(String uri, BufferAllocator allocator) throws IOException {
-    try (LanceTable table = LanceTable.open(uri)) {
-      MergeInsertBuilder upsert =
-          table.mergeInsert("id").whenMatchedUpdateAll().whenNotMatchedInsertAll();
-
-      // A supplier is called again if a retry needs the rows.
-      ReaderSupplier supplier =
-          () -> Demo.reader(allocator, ORDERS, 2, "paid", 3, "paid", 4, "new");
-      System.out.println(upsert.execute(supplier));
-
-      // A stream is read once and closed. Its rows are kept in case of a retry.
-      ArrowReader stream = Demo.reader(allocator, ORDERS, 3, "shipped", 5, "new");
-      upsert.progress(progress -> System.out.println("  " + progress));
-      System.out.println(upsert.execute(stream));
-
-      Demo.print(table.countRows() + " orders", table.scan(), allocator);
     }
   }
 }

@@ -29,11 +29,11 @@ class ExamplesTest {
   void quickStart() throws Throwable {
     assertThat(output(QuickStart::main))
         .containsSubsequence(
-            "inserted=3, updated=0",
-            "inserted=1, updated=2",
-            "COMMIT: 2 ",
-            "inserted=1, updated=1",
-            "5 orders: (1, new) (2, paid) (3, shipped) (4, new) (5, new)\n");
+            "inserted=2, updated=0", "inserted=1, updated=1", "inserted=0, updated=1")
+        .contains(
+            "Order[id=1, customer=Ada, status=new]",
+            "Order[id=2, customer=Bo, status=shipped]",
+            "Order[id=3, customer=Cy, status=new]");
   }
 
   @Test
@@ -61,15 +61,26 @@ class ExamplesTest {
   @Test
   void embeddingBackfill() throws Throwable {
     assertThat(output(EmbeddingBackfill::main))
-        .contains("Documents: (1, red fox, [7.0,2.0]) (2, owl, [3.0,1.0])\n");
+        .contains("Documents: (1, red fox, [7.0, 2.0]) (2, owl, [3.0, 1.0])\n");
   }
 
   @Test
   void jdbcSync() throws Throwable {
     assertThat(output(JdbcSync::main))
         .containsSubsequence(
-            "inserted=5000, updated=0",
-            "inserted=0, updated=5000",
-            "First accounts: (1, owner 1) (2, the bank)\n");
+            "inserted=4, updated=0",
+            "column 'opened'",
+            "inserted=0, updated=1, deleted=1, skipped=1",
+            "Owners: (Ada) (Di) (the bank)\n");
+  }
+
+  @Test
+  void textFiles() throws Throwable {
+    assertThat(output(TextFiles::main))
+        .containsSubsequence(
+            "source row 2: column 'listed'",
+            "source row 1: column 'price'",
+            "Products: (1, bolt, long, 0.3, 2025-01-31, true) (2, nut, null, 2025-02-01, false)"
+                + " (4, washer, null, 2025-03-01, null)\n");
   }
 }

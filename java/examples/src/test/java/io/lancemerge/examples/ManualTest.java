@@ -58,6 +58,23 @@ class ManualTest {
   }
 
   @Test
+  void sourceIsFilteredAndRenamed() throws IOException {
+    List<Map<String, Object>> deliveries =
+        List.of(
+            Map.of("article", "1", "boxes", 2, "state", "done"),
+            Map.of("article", "2", "boxes", 9, "state", "cancelled"));
+
+    Source source =
+        Source.maps(deliveries)
+            .filter("state <> 'cancelled'")
+            .withColumn("id", "CAST(article AS BIGINT)")
+            .withColumn("units", "boxes * 12");
+    upsert.execute(source);
+
+    assertThat(stock()).containsExactlyInAnyOrder("1\t24", "2\t20");
+  }
+
+  @Test
   void firstClauseThatHoldsActs() throws IOException {
     ArrowReader movements = rows(1, -10, 2, 5, 3, 30, 4, -1);
 

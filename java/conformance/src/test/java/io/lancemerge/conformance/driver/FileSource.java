@@ -1,8 +1,10 @@
 package io.lancemerge.conformance.driver;
 
+import io.lancemerge.LanceTable;
 import io.lancemerge.ReaderSupplier;
 import io.lancemerge.Source;
 import io.lancemerge.conformance.SourceKind;
+import io.lancemerge.conformance.cases.Calls;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -12,10 +14,19 @@ import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowReader;
 
-/** A source on disk. For the kinds that pass through Java, the paths are Arrow files. */
-public record FileSource(SourceKind kind, List<String> paths) {
+/**
+ * A source on disk, and calls to make on it. For the kinds that pass through Java, the paths are
+ * Arrow files. Without a kind, the path is a Lance table whose rows pass through maps.
+ */
+public record FileSource(SourceKind kind, List<String> paths, List<Object> steps) {
 
-  <T> T use(BufferAllocator allocator, Function<Source, T> call) throws Exception {
+  <T> T use(BufferAllocator allocator, Function<Source, T> plainCall) throws Exception {
+    Function<Source, T> call = source -> plainCall.apply(Calls.apply(source, steps));
+    if (kind == null) {
+      try (LanceTable table = LanceTable.open(paths.get(0))) {
+        return call.apply(Source.maps(table.scan().toMaps()));
+      }
+    }
     List<ReaderSupplier> suppliers =
         paths.stream()
             .<ReaderSupplier>map(path -> () -> ArrowFiles.open(Path.of(path), allocator))

@@ -3,6 +3,7 @@ package io.lancemerge.internal.protocol;
 import java.util.List;
 import java.util.Map;
 import java.util.OptionalLong;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Typed access to a JSON object from the engine, and to the attachments of its message. */
@@ -40,6 +41,11 @@ public final class JsonObject {
     return (String) present(name);
   }
 
+  /** A string that may be null or absent. */
+  public @Nullable String optionalText(String name) {
+    return (String) fields.get(name);
+  }
+
   /** A whole number that must be present. */
   public long number(String name) {
     return ((Number) present(name)).longValue();
@@ -58,6 +64,11 @@ public final class JsonObject {
   /** An object that must be present. */
   public JsonObject child(String name) {
     return new JsonObject(present(name), attachments);
+  }
+
+  /** A list of objects that must be present. */
+  public List<JsonObject> children(String name) {
+    return ((List<?>) present(name)).stream().map(JsonObject::new).collect(Collectors.toList());
   }
 
   /** A list of strings that may be null or absent. */

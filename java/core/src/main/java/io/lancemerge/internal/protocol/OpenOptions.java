@@ -14,6 +14,7 @@ public final class OpenOptions implements JsonWritable, Serializable {
   private final @Nullable Long cacheBytes;
   private final boolean ownTextCompression;
   private final boolean autoMaintenance;
+  private final boolean stableRowIds;
 
   /** A null {@code cacheBytes} takes the engine's default. */
   public OpenOptions(
@@ -21,12 +22,14 @@ public final class OpenOptions implements JsonWritable, Serializable {
       boolean syncToDisk,
       @Nullable Long cacheBytes,
       boolean ownTextCompression,
-      boolean autoMaintenance) {
+      boolean autoMaintenance,
+      boolean stableRowIds) {
     this.storageOptions = new LinkedHashMap<>(storageOptions);
     this.syncToDisk = syncToDisk;
     this.cacheBytes = cacheBytes;
     this.ownTextCompression = ownTextCompression;
     this.autoMaintenance = autoMaintenance;
+    this.stableRowIds = stableRowIds;
   }
 
   @Override
@@ -35,6 +38,7 @@ public final class OpenOptions implements JsonWritable, Serializable {
         .put("syncToDisk", syncToDisk)
         .put("cacheBytes", cacheBytes)
         .put("ownTextCompression", ownTextCompression)
-        .put("autoMaintenance", autoMaintenance);
+        .put("autoMaintenance", autoMaintenance)
+        .put("stableRowIds", stableRowIds);
   }
 }

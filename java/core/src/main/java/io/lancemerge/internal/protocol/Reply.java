@@ -19,7 +19,7 @@ public interface Reply extends JsonWritable {
     return json -> json.put("reply", "end");
   }
 
-  /** The listener has seen a progress event. */
+  /** A listener has seen an event. */
   static Reply proceed() {
     return json -> json.put("reply", "proceed");
   }

@@ -16,6 +16,11 @@ public interface Request extends JsonWritable {
         json.put("op", "create").put("uri", uri).put("schema", schema).put("options", options);
   }
 
+  /** As {@link #create}, but opens a table that is already there. */
+  static Request openOrCreate(String uri, String schema, OpenOptions options) {
+    return json -> create(uri, schema, options).writeTo(json.put("orOpen", true));
+  }
+
   /** Asks for the number of the latest version. */
   static Request version() {
     return withoutFields("version");
@@ -61,12 +66,14 @@ public interface Request extends JsonWritable {
       @Nullable List<String> columns,
       @Nullable String filter,
       @Nullable Long version,
+      @Nullable Long limit,
       long stream) {
     return json ->
         json.put("op", "scan")
             .put("columns", columns)
             .put("filter", filter)
             .put("version", version)
+            .put("limit", limit)
             .put("stream", stream);
   }
 

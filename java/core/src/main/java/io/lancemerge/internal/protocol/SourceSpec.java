@@ -20,6 +20,14 @@ public interface SourceSpec extends JsonWritable {
     return json -> json.put("kind", "projectable").put("schema", schema);
   }
 
+  /**
+   * Java's rows, whose reader is shown the table's schema. If {@code ordered}, two passes can be
+   * expected to give them in one order.
+   */
+  static SourceSpec rows(boolean ordered) {
+    return json -> json.put("kind", "rows").put("ordered", ordered);
+  }
+
   /** A reader that the engine opens once. */
   static SourceSpec oneShot() {
     return json -> json.put("kind", "oneShot");
@@ -38,6 +46,11 @@ public interface SourceSpec extends JsonWritable {
   /** Another Lance table. */
   static SourceSpec lance(String uri) {
     return json -> json.put("kind", "lance").put("uri", uri);
+  }
+
+  /** This source after these steps. */
+  default SourceSpec withSteps(List<SourceStep> steps) {
+    return json -> writeTo(json.put("steps", steps.isEmpty() ? null : steps));
   }
 
   /** This source with an estimate of its rows, or with none for null. */

@@ -19,6 +19,7 @@ public final class WriteOptions implements JsonWritable, Serializable, Cloneable
   public @Nullable Boolean evolveSchema;
   public @Nullable Boolean ignoreExtraColumns;
   public @Nullable Marker idempotent;
+  public @Nullable Long badRowLimit;
 
   /** Whether the engine sends progress events. */
   public boolean progress;
@@ -46,6 +47,7 @@ public final class WriteOptions implements JsonWritable, Serializable, Cloneable
         .put("evolveSchema", evolveSchema)
         .put("ignoreExtraColumns", ignoreExtraColumns)
         .put("idempotent", idempotent)
+        .put("badRowLimit", badRowLimit)
         .put("progress", progress)
         .put("nested", nested);
   }

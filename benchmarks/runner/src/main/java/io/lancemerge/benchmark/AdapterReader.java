@@ -1,4 +1,4 @@
-package io.lancemerge.examples;
+package io.lancemerge.benchmark;
 
 import java.io.IOException;
 import java.sql.Connection;
@@ -18,18 +18,23 @@ import org.apache.arrow.vector.ipc.ArrowReader;
 import org.apache.arrow.vector.types.pojo.Schema;
 
 /** The result of a query as an {@link ArrowReader}, by way of Arrow's JDBC adapter. */
-final class JdbcReader extends ArrowReader {
+final class AdapterReader extends ArrowReader {
+  private static final int BATCH_ROWS = 8192;
+
   private final Statement statement;
   private final Schema schema;
   private final ArrowVectorIterator batches;
 
-  JdbcReader(Connection connection, String query, BufferAllocator allocator)
+  AdapterReader(Connection connection, String query, BufferAllocator allocator)
       throws SQLException, IOException {
     super(allocator);
     JdbcToArrowConfig config =
-        new JdbcToArrowConfigBuilder(allocator, JdbcToArrowUtils.getUtcCalendar()).build();
+        new JdbcToArrowConfigBuilder(allocator, JdbcToArrowUtils.getUtcCalendar())
+            .setTargetBatchSize(BATCH_ROWS)
+            .build();
     statement = connection.createStatement();
     try {
+      statement.setFetchSize(BATCH_ROWS);
       ResultSet rows = statement.executeQuery(query);
       schema = JdbcToArrowUtils.jdbcToArrowSchema(rows.getMetaData(), config);
       batches = JdbcToArrow.sqlToArrowVectorIterator(rows, config);
