@@ -44,6 +44,18 @@ def test_a_footer_that_may_have_lost_a_row_group_is_refused(table, tmp_path):
     assert_refused(table, source, "SourceException", [str(tmp_path / "a"), "12 rows"])
 
 
+def test_a_dictionary_at_offset_zero_is_looked_for_at_the_first_page(table, tmp_path):
+    data = encoded("parquet", ROWS[:1])
+    chunk = pq.read_metadata(pa.py_buffer(data)).row_group(0).column(0)
+    offsets = bytes([0x26, 2 * chunk.data_page_offset, 0x26, 2 * chunk.dictionary_page_offset])
+    path = put(tmp_path / "a", data.replace(offsets, b"\x26\x08\x26\x00"))
+    assert pq.read_metadata(path).row_group(0).column(0).data_page_offset == 4
+
+    table.merge(source_of("parquet", path), SYNC)
+
+    assert stored(table.uri) == pq.read_table(path) == ROWS[:1]
+
+
 @pytest.mark.parametrize("declared", [0, 4, 7])
 def test_a_row_group_must_have_the_rows_that_it_declares(table, tmp_path, declared):
     source = with_counts(tmp_path / "a", declared, declared)

@@ -11,6 +11,7 @@ use crate::source::source_file::SourceFile;
 /// Some writers leave the file's own count at 0, and the decoder then yields no rows.
 pub(super) fn read(file: &SourceFile) -> AnyResult<ParquetMetaData> {
     let footer = ParquetMetaDataReader::new().parse_and_finish(file)?;
+    let footer = without_zero_offsets(footer)?;
     let mut counts = footer.row_groups().iter().map(|group| group.num_rows());
     let rows = counts
         .try_fold(0_i64, |sum, rows| {
@@ -27,6 +28,19 @@ pub(super) fn read(file: &SourceFile) -> AnyResult<ParquetMetaData> {
     // With at least one row, the decoder also finds rows in a group that claims to have none.
     let schema = footer.file_metadata().schema_descr_ptr();
     Ok(altered(footer, rows.max(1), schema))
+}
+
+/// Some writers give a dictionary the offset 0 where they have none to give.
+fn without_zero_offsets(footer: ParquetMetaData) -> AnyResult<ParquetMetaData> {
+    let mut footer = footer.into_builder();
+    let mut groups = footer.take_row_groups();
+    for chunk in groups.iter_mut().flat_map(|group| group.columns_mut()) {
+        if chunk.dictionary_page_offset() == Some(0) {
+            let builder = chunk.clone().into_builder();
+            *chunk = builder.set_dictionary_page_offset(None).build()?;
+        }
+    }
+    Ok(footer.set_row_groups(groups).build())
 }
 
 /// Whether the file has no room for a row group that the footer leaves out.

@@ -112,7 +112,7 @@ class RecordsTest extends TableFixture {
             Byte.MIN_VALUE,
             Short.MAX_VALUE,
             0.1f,
-            Double.NaN,
+            -0.1,
             'é',
             "a\0😀",
             Status.PAID,

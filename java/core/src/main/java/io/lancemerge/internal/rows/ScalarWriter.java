@@ -4,6 +4,7 @@ import java.math.BigInteger;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.LocalDateTime;
+import java.time.LocalTime;
 import java.time.ZoneOffset;
 import org.apache.arrow.vector.BaseIntVector;
 import org.apache.arrow.vector.BaseVariableWidthVector;
@@ -15,6 +16,7 @@ import org.apache.arrow.vector.DurationVector;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.Float4Vector;
 import org.apache.arrow.vector.Float8Vector;
+import org.apache.arrow.vector.TimeMicroVector;
 import org.apache.arrow.vector.TimeNanoVector;
 import org.apache.arrow.vector.TimeStampVector;
 import org.apache.arrow.vector.types.TimeUnit;
@@ -62,8 +64,15 @@ final class ScalarWriter extends ValueWriter {
           ((DateDayVector) vector).setSafe(index, exact);
         };
       case Time:
-        return (index, value) ->
-            ((TimeNanoVector) vector).setSafe(index, Times.toTime(value).toNanoOfDay());
+        return (index, value) -> {
+          LocalTime time = Times.toTime(value);
+          if (vector instanceof TimeNanoVector) {
+            ((TimeNanoVector) vector).setSafe(index, time.toNanoOfDay());
+          } else {
+            long micros = Times.count(time.toSecondOfDay(), time.getNano(), TimeUnit.MICROSECOND);
+            ((TimeMicroVector) vector).setSafe(index, micros);
+          }
+        };
       case Timestamp:
         return timestamps((TimeStampVector) vector, (ArrowType.Timestamp) type);
       case Duration:
