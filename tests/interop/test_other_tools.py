@@ -97,8 +97,8 @@ def test_new_columns_from_folders_are_typed_as_duckdb_types_them(java, uri, fold
 
     table.insert(Source("PARQUET", [folder]), [{"evolveSchema": True}])
 
-    expected = duckdb.read_parquet(f"{folder}/**/*.parquet").order("id").to_arrow_table()
-    assert stored(uri) == expected
+    expected = duckdb.read_parquet(f"{folder}/**/*.parquet", hive_partitioning=True)
+    assert stored(uri) == expected.order("id").to_arrow_table()
 
 
 def chunks(*columns):
@@ -210,5 +210,5 @@ def test_feather_version_1_is_named(java, uri, folder):
         feather.write_feather(ROWS.select(["id"]), folder / "old.feather", version=1)
     table = java.table(uri).create(ROWS.schema)
 
-    words = ["old.feather", "Feather version 1"]
+    words = ["old.feather", "version 1 of the Feather format"]
     assert_refused(table, Source("ARROW_FILES", [folder]), "SourceException", words)

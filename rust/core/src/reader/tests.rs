@@ -47,6 +47,7 @@ async fn huge_values_come_one_at_a_time_and_the_small_ones_together() {
         .unwrap();
     table
         .insert()
+        .parallelism(1)
         .execute_batches(vec![rows.clone()])
         .await
         .unwrap();

@@ -51,7 +51,7 @@ pub use self::rescannable::StreamSupplier;
 pub use self::same_schema::relaxed;
 pub use self::spilling::SpillingTableProvider;
 use self::steps::{SourceStep, Steps};
-use crate::base::{ExtraColumns, Resources, Result, check_depth, names};
+use crate::base::{ExtraColumns, Resources, Result, check_depth, marks, names, working_field};
 use crate::expr::{Planner, names_in};
 use crate::storage::{Snapshot, StoredTable};
 
@@ -240,7 +240,8 @@ fn filters(steps: &[SourceStep]) -> Vec<String> {
     filters
 }
 
-/// The table's columns, without the types of those that the `steps` compute.
+/// The table's columns, without the types of those that the `steps` compute. A column that is only
+/// renamed to one of them has its type.
 fn typed_by(table: &Snapshot, steps: &[SourceStep]) -> Schema {
     let schema = table.scanned_schema();
     let fields = schema.fields().iter().map(|field| {
@@ -249,8 +250,22 @@ fn typed_by(table: &Snapshot, steps: &[SourceStep]) -> Schema {
         });
         match is_computed {
             true => Arc::new(Field::new(field.name(), DataType::Null, true)),
-            false => crate::base::working_field(field),
+            false => working_field(field),
         }
     });
-    Schema::new(fields.collect::<Vec<_>>())
+    let renamed = steps.iter().filter_map(|step| {
+        let SourceStep::Column(name, sql) = step else {
+            return None;
+        };
+        let old = sql.trim().trim_matches(['"', '`']);
+        let reads = steps.iter().flat_map(|step| match step {
+            SourceStep::Filter(sql) | SourceStep::Column(_, sql) => names_in(sql),
+        });
+        let reads = reads.filter(|word| names::same_letters(word, old)).count();
+        let is_new = names::find(schema.fields(), old).ok()?.is_none();
+        let column = names::find(schema.fields(), name).ok()??;
+        let typed = marks::with(&working_field(schema.field(column)), marks::HELPER, "");
+        (reads == 1 && is_new && names_in(sql) == [old]).then(|| Arc::new(typed.with_name(old)))
+    });
+    Schema::new(fields.chain(renamed).collect::<Vec<_>>())
 }

@@ -43,7 +43,7 @@ class MapsTest extends TableFixture {
           .writeMode(mode)
           .execute(
               maps(
-                  row("id", 0, "firstName", "new"),
+                  row("id", 0, "first_name", "new"),
                   row("id", 1, "age", 41, "home", null),
                   row("id", 2, "firstName", null, "home", row("city", "Rome")),
                   row("id", 3, "home", row("street", null)),
@@ -147,6 +147,28 @@ class MapsTest extends TableFixture {
         .execute(maps(row("id", "1", "op", "delete"), row("id", "2", "v", "21")));
 
     assertRows("2:21");
+  }
+
+  @Test
+  void anEntryThatIsOnlyRenamedIsTypedByItsNewColumn() {
+    Source source = maps(row("sku", "1", "count", "11"), row("sku", 2));
+
+    upsert().execute(source.withColumn("id", "sku").withColumn("v", "\"count\""));
+
+    assertRows("1:11", "2:20");
+    assertFails(
+            InvalidInputException.class,
+            () -> upsert().execute(source.withColumn("id", "sku").withColumn("v", "cuont")))
+        .hasMessageContaining("cuont");
+  }
+
+  @Test
+  void aValueThatIsNullForWantOfAnEntryKeepsTheOldOne() {
+    Source source = maps(row("id", 1, "boxes", 2), row("id", 2), row("id", 3, "boxes", "3"));
+
+    upsert().execute(source.withColumn("v", "CAST(boxes AS INT) * 12"));
+
+    assertRows("1:24", "2:20", "3:36");
   }
 
   @Test

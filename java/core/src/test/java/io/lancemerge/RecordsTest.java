@@ -228,6 +228,22 @@ class RecordsTest extends TableFixture {
   }
 
   @Test
+  void aGetterMayKeepTheSmallLetterOfItsField() {
+    class Tagged {
+      private String eTag = "x";
+
+      public String geteTag() {
+        return eTag;
+      }
+    }
+    LanceTable target = closeLater(LanceTable.create(uri("tagged"), Tagged.class));
+
+    target.insert().execute(Source.records(Tagged.class, List.of(new Tagged())));
+
+    assertThat(target.scan().toMaps()).containsExactly(Map.of("eTag", "x"));
+  }
+
+  @Test
   void aReusedBeanGivesEachOfItsRows() {
     Account account = new Account();
     LanceTable target = closeLater(LanceTable.create(uri("accounts"), Account.class));

@@ -11,13 +11,16 @@ import io.lancemerge.BadRow;
 import io.lancemerge.LanceTable;
 import io.lancemerge.MergeResult;
 import io.lancemerge.Source;
+import io.lancemerge.SourceException;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.LocalDate;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 
 /** Upserts a JSON Lines or CSV file, which Jackson parses, and writes its bad rows to a file. */
@@ -35,10 +38,21 @@ public final class TextFiles {
       CsvMapper.builder()
           .enable(CsvParser.Feature.EMPTY_STRING_AS_NULL, CsvParser.Feature.SKIP_EMPTY_LINES)
           .enable(CsvParser.Feature.FAIL_ON_MISSING_COLUMNS)
-          .enable(StreamReadFeature.STRICT_DUPLICATE_DETECTION)
           .build()
-          .readerForMapOf(Object.class)
+          .readerFor(CsvRow.class)
           .with(CsvSchema.emptySchema().withHeader());
+
+  /** Jackson would let the last of two columns with one name win. */
+  @SuppressWarnings("serial")
+  static final class CsvRow extends HashMap<String, Object> {
+    @Override
+    public Object put(String name, Object value) {
+      if (containsKey(name)) {
+        throw new IllegalArgumentException("The header has '" + name + "' twice");
+      }
+      return super.put(name, value);
+    }
+  }
 
   private TextFiles() {}
 
@@ -60,6 +74,9 @@ public final class TextFiles {
           .whenNotMatchedInsertAll()
           .onBadRow(1_000, bad::add)
           .execute(Source.maps(rows));
+    } catch (SourceException e) {
+      throw new IOException(
+          "Expected JSON Lines, or CSV with commas and a header in line 1: " + e.getMessage(), e);
     } finally {
       Files.write(rejects, bad.stream().map(BadRow::toString).toList());
     }
@@ -73,7 +90,11 @@ public final class TextFiles {
     try (LanceTable table = LanceTable.openOrCreate(uri, Product.class)) {
       for (Path file : files.isEmpty() ? samples(folder) : files) {
         Path rejects = folder.resolve("rejects.txt");
-        load(table, file.toString().endsWith(".jsonl") ? JSON_LINES : CSV, file, rejects);
+        load(
+            table,
+            file.toString().toLowerCase(Locale.ROOT).endsWith(".jsonl") ? JSON_LINES : CSV,
+            file,
+            rejects);
         System.out.print(Files.readString(rejects));
       }
       Demo.print("Products", table.scan());

@@ -150,6 +150,21 @@ class PostgresTest extends JdbcFixture {
   }
 
   @Test
+  void aQueryGivesTheSameTextHoweverOftenItRuns() {
+    Source source =
+        Source.jdbc(
+            connection, "SELECT 1 AS id, '10:00+02'::timetz AS owner_name, point(1, 2) AS at");
+
+    for (int run = 0; run < 8; run++) {
+      upsert().evolveSchema(true).execute(source);
+
+      assertThat(table.scan().toMaps().get(0))
+          .containsEntry("ownerName", "10:00:00+02")
+          .containsEntry("at", "(1,2)");
+    }
+  }
+
+  @Test
   void twoColumnsOfOneNameAreRefused() {
     assertThatThrownBy(() -> upsert().execute(Source.jdbc(connection, "SELECT 1 AS id, 2 AS id")))
         .isInstanceOf(InvalidInputException.class)

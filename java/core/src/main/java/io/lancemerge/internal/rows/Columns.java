@@ -13,6 +13,9 @@ final class Columns {
   static final String UUID = "arrow.uuid";
   static final String EXTENSION = "ARROW:extension:name";
 
+  /** Marks a column that the table lacks, and that the source renames to one of the table's. */
+  static final String HELPER = "lance-merge:helper";
+
   private Columns() {}
 
   /** The column that a Java name binds to. */

@@ -77,6 +77,24 @@ public final class JdbcRows implements RowSource {
     return found;
   }
 
+  /**
+   * From a query's fifth run PostgreSQL's driver takes values in binary form, and then spells some
+   * of them otherwise, so that an unchanged row would change.
+   */
+  private static void keepTextTransfer(PreparedStatement statement) throws SQLException {
+    try {
+      ClassLoader loader = statement.unwrap(PreparedStatement.class).getClass().getClassLoader();
+      Class<?> own = Class.forName("org.postgresql.PGStatement", false, loader);
+      if (statement.isWrapperFor(own)) {
+        own.getMethod("setPrepareThreshold", int.class).invoke(statement.unwrap(own), 0);
+      }
+    } catch (ClassNotFoundException anotherDriver) {
+      return;
+    } catch (ReflectiveOperationException e) {
+      throw new SQLException("Cannot set the statement's prepareThreshold", e);
+    }
+  }
+
   private final class Cursor extends RowCursor {
     private @Nullable PreparedStatement statement;
     private @Nullable ResultSet results;
@@ -96,6 +114,9 @@ public final class JdbcRows implements RowSource {
         ownsTransaction = true;
       }
       statement = connection.prepareStatement(query);
+      if (connection.getMetaData().getDatabaseProductName().equals("PostgreSQL")) {
+        keepTextTransfer(statement);
+      }
       statement.setFetchSize(fetchRows);
       for (int i = 0; i < parameters.size(); i++) {
         statement.setObject(i + 1, JdbcValues.parameter(parameters.get(i)));

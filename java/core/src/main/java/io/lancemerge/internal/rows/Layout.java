@@ -100,6 +100,11 @@ final class Layout {
     return isOpen || child.timesGiven < timesSeen;
   }
 
+  /** Whether its type is only a guess from the values that were seen. */
+  boolean isGuessed() {
+    return !isSettled;
+  }
+
   /** Whether some part has no type yet, which only values can give it. */
   boolean needsValues() {
     return !isSettled || children.stream().anyMatch(Layout::needsValues);
@@ -252,7 +257,10 @@ final class Layout {
     if (isStruct() && declared == null) {
       isOpen = true;
       for (Field column : target == null ? List.<Field>of() : target.getChildren()) {
-        if (!byName.containsKey(column.getName()) && Columns.writtenType(column) != null) {
+        boolean isStored = !column.getMetadata().containsKey(Columns.HELPER);
+        if (isStored
+            && !byName.containsKey(column.getName())
+            && Columns.writtenType(column) != null) {
           add(column.getName());
         }
       }

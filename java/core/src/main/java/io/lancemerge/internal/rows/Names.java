@@ -18,7 +18,10 @@ final class Names {
 
   private Names() {}
 
-  /** The one column of this name, or else in another case, or else in snake case. */
+  /**
+   * The one column of this name, or else in another case, or else with one of the two in snake
+   * case.
+   */
   static <T> @Nullable T find(Collection<T> columns, Function<T, String> nameOf, String name) {
     String snake = WORD.matcher(name).replaceAll("_");
     List<Predicate<String>> rules =
@@ -26,7 +29,8 @@ final class Names {
             name::equals,
             name::equalsIgnoreCase,
             snake::equalsIgnoreCase,
-            NUMBER.matcher(snake).replaceAll("_")::equalsIgnoreCase);
+            NUMBER.matcher(snake).replaceAll("_")::equalsIgnoreCase,
+            column -> WORD.matcher(column).replaceAll("_").equalsIgnoreCase(name));
     for (Predicate<String> rule : rules) {
       List<T> found =
           columns.stream().filter(own -> rule.test(nameOf.apply(own))).collect(Collectors.toList());

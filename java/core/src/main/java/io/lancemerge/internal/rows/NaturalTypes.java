@@ -90,7 +90,7 @@ final class NaturalTypes {
 
   /**
    * The type for the values seen so far and one more. A parser picks each number's class by its
-   * size, so all integers are long. Of two kinds of value, the first decides.
+   * size, so all integers are long. Numbers among text are text. Of other kinds, the first decides.
    */
   static ArrowType widened(@Nullable ArrowType before, ArrowType next) {
     ArrowType wide = next instanceof ArrowType.Int ? LONG : next;
@@ -98,7 +98,7 @@ final class NaturalTypes {
       return wide;
     }
     if (!isNumber(before) || !isNumber(wide)) {
-      return before;
+      return isNumber(before) && wide instanceof ArrowType.Utf8 ? wide : before;
     }
     if (before instanceof ArrowType.FloatingPoint || wide instanceof ArrowType.FloatingPoint) {
       return DOUBLE;

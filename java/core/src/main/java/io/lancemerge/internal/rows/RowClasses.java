@@ -90,7 +90,7 @@ final class RowClasses {
   private static List<Property> beanProperties(JavaType bean) {
     Map<String, Method> getters = new TreeMap<>();
     for (Method method : bean.getRawClass().getMethods()) {
-      String name = method.getName().replaceFirst("^(get|is)(?=\\P{Ll})", "");
+      String name = method.getName().replaceFirst("^(get|is)(?=\\P{Ll}|.\\p{Lu})", "");
       if (!name.equals(method.getName())
           && method.getParameterCount() == 0
           && method.getReturnType() != void.class
@@ -103,7 +103,11 @@ final class RowClasses {
     List<Property> properties = new ArrayList<>();
     for (Field field : fields(bean.getRawClass()).values()) {
       String name = field.getName();
-      String capital = Character.toUpperCase(name.charAt(0)) + name.substring(1);
+      // The getter of eTag is geteTag by the standard, and getETag as some tools write it.
+      String capital =
+          getters.containsKey(name)
+              ? name
+              : Character.toUpperCase(name.charAt(0)) + name.substring(1);
       Method getter = getters.remove(capital);
       if (!Modifier.isTransient(field.getModifiers())
           && (getter != null || Modifier.isPublic(field.getModifiers()))) {

@@ -54,7 +54,7 @@ final class ScalarWriter extends ValueWriter {
         return layout.isJson
             ? (index, value) ->
                 put(vector, index, Scalars.utf8(JsonText.print(value, layout.classes)))
-            : (index, value) -> put(vector, index, Scalars.utf8(Scalars.toText(value)));
+            : (index, value) -> put(vector, index, Scalars.utf8(text(value)));
       case Binary:
         return bytes(vector);
       case Date:
@@ -117,6 +117,10 @@ final class ScalarWriter extends ValueWriter {
             ((DecimalVector) vector).setSafe(index, Numbers.toDecimal(value, precision, scale))
         : (index, value) ->
             ((Decimal256Vector) vector).setSafe(index, Numbers.toDecimal(value, precision, scale));
+  }
+
+  private String text(Object value) {
+    return value instanceof Number && layout.isGuessed() ? value.toString() : Scalars.toText(value);
   }
 
   private Setter bytes(FieldVector vector) {

@@ -149,7 +149,9 @@ final class Times {
     try {
       return parser.apply(text);
     } catch (DateTimeException | ArithmeticException e) {
-      throw Unfit.misspelt(text, wanted);
+      throw text.endsWith("infinity")
+          ? new Unfit("no column holds an infinite time")
+          : Unfit.misspelt(text, wanted);
     }
   }
 }
