@@ -3,6 +3,7 @@
 //! A page with any value of 256 bytes or more has its rows one after the other, and a list of where
 //! each starts. If one is over 32 KiB, all are compressed, and each then starts with its full size.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use futures::{StreamExt, stream};
@@ -15,6 +16,7 @@ use lance_table::format::DataFile;
 
 use super::direct::little_endian;
 use super::joined_reads::columns_of;
+use super::large_entries::DictionaryPage;
 use super::snapshot::Snapshot;
 use crate::base::{Result, bail, catching};
 
@@ -25,11 +27,16 @@ const USUAL_PAGE_BYTES: u64 = 16 << 20;
 const SIZE_BYTES: u64 = 4;
 
 const PAGES_AT_ONCE: usize = 8;
+const DICTIONARIES_AT_ONCE: usize = 2;
 const BYTES_IN_FLIGHT: u64 = 4 << 20;
 
-/// The pages of some columns of a fragment that may hold large values, by file.
+/// Where some columns of a fragment may hold large values.
 #[derive(Default)]
-pub(crate) struct LargeValues(Vec<(DataFile, Vec<LargePage>)>);
+pub(crate) struct LargeValues {
+    pages: Vec<(DataFile, Vec<LargePage>)>,
+    /// By row, the bytes of its large values in dictionaries.
+    shared: HashMap<u64, u64>,
+}
 
 struct LargePage {
     rows: Range<u64>,
@@ -45,7 +52,7 @@ impl Snapshot {
     pub(crate) async fn large_values(&self, fragment: u32, columns: &[usize]) -> LargeValues {
         let found = catching(async {
             let (fragment, ids) = (self.open_fragment(fragment)?, self.field_ids(columns));
-            let mut found = Vec::new();
+            let mut found = LargeValues::default();
             for file in &fragment.metadata().files {
                 let columns = columns_of(file, &ids);
                 if columns.is_empty() || file.base_id.is_some() {
@@ -54,7 +61,7 @@ impl Snapshot {
                 let metadata = fragment
                     .get_file_metadata(&self.open_file(file).await?)
                     .await?;
-                let mut pages = Vec::new();
+                let (mut pages, mut dictionaries) = (Vec::new(), Vec::new());
                 for column in columns
                     .iter()
                     .filter_map(|own| metadata.column_infos.get(*own))
@@ -62,13 +69,26 @@ impl Snapshot {
                     let mut end = 0;
                     for page in column.page_infos.iter() {
                         end += page.num_rows;
-                        pages.extend(LargePage::of(page, end - page.num_rows..end));
+                        let rows = end - page.num_rows..end;
+                        pages.extend(LargePage::of(page, rows.clone()));
+                        dictionaries.extend(DictionaryPage::of(column.index, page, rows));
                     }
                 }
-                found.push((file.clone(), pages));
+                found.pages.push((file.clone(), pages));
+                let reads = dictionaries.into_iter().map(|page| async move {
+                    let file = self.open_file(file).await?;
+                    Result::<_>::Ok(page.large_rows(&file).await)
+                });
+                let mut reads =
+                    stream::iter(reads.collect::<Vec<_>>()).buffered(DICTIONARIES_AT_ONCE);
+                while let Some(rows) = reads.next().await {
+                    for (row, size) in rows? {
+                        *found.shared.entry(row).or_default() += size;
+                    }
+                }
             }
-            found.retain(|(_, pages)| !pages.is_empty());
-            Ok(LargeValues(found))
+            found.pages.retain(|(_, pages)| !pages.is_empty());
+            Ok(found)
         });
         found.await.unwrap_or_default()
     }
@@ -84,14 +104,17 @@ impl Snapshot {
 impl LargeValues {
     /// Whether only a look at each row tells its size.
     pub(crate) fn are_uneven(&self) -> bool {
-        let mut pages = self.0.iter().flat_map(|(_, pages)| pages);
-        pages.any(LargePage::is_uneven)
+        let mut pages = self.pages.iter().flat_map(|(_, pages)| pages);
+        !self.shared.is_empty() || pages.any(LargePage::is_uneven)
     }
 
     /// About the bytes that each row at the ascending, distinct `offsets` has in these pages.
     pub(crate) async fn sizes(&self, table: &Snapshot, offsets: &[u64]) -> Vec<u64> {
-        let mut sizes = vec![0u64; offsets.len()];
-        for (file, pages) in &self.0 {
+        let shared = offsets
+            .iter()
+            .map(|row| self.shared.get(row).map_or(0, |size| *size));
+        let mut sizes: Vec<_> = shared.collect();
+        for (file, pages) in &self.pages {
             let reads = pages.iter().filter_map(|page| {
                 let [first, end] = [page.rows.start, page.rows.end]
                     .map(|row| offsets.partition_point(|offset| *offset < row));

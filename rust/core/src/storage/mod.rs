@@ -22,6 +22,7 @@ mod index_sample;
 mod indices;
 mod joined_reads;
 mod key_indices;
+mod large_entries;
 mod large_values;
 mod location;
 mod manifest;
