@@ -13,8 +13,8 @@ use crate::storage::TableOptions;
 const ROWS: usize = 3000;
 const HUGE: usize = 1 << 20;
 
-/// Ten huge values lie side by side among small ones and NULLs. The text repeats, so Lance gives its
-/// pages a dictionary.
+/// Ten huge values lie side by side among small ones and NULLs. The text repeats, so Lance stores it
+/// in dictionaries and as a constant.
 fn uneven() -> RecordBatch {
     let mut random = rand::rngs::StdRng::seed_from_u64(1);
     let sizes = (0..ROWS).map(|row| match row {

@@ -1,4 +1,4 @@
-//! Finds the rows that share a large value through their page's dictionary.
+//! Finds the rows that share a large value, as their page's constant or through its dictionary.
 //!
 //! Lance stores a value that repeats only once, and gives each row a copy. Asked for a dictionary
 //! array, it makes no copies.
@@ -31,6 +31,21 @@ const USUAL_ENTRY_BYTES: u64 = 256;
 
 /// The rows with smaller values are not listed.
 const LARGE_ENTRY_BYTES: i64 = 4 << 10;
+
+/// The size of the value that all rows of a page have, if it is a large one.
+pub(super) fn large_constant(page: &PageInfo) -> Option<u64> {
+    let PageEncoding::Structural(layout) = &page.encoding else {
+        return None;
+    };
+    let Layout::ConstantLayout(layout) = layout.layout.as_ref()? else {
+        return None;
+    };
+    // With more buffers it has NULLs, and may have hardly anything else.
+    let &[(_, bytes)] = &*page.buffer_offsets_and_sizes else {
+        return None;
+    };
+    (layout.inline_value.is_none() && bytes >= LARGE_ENTRY_BYTES as u64).then_some(bytes)
+}
 
 /// A page, outside any list, whose dictionary may hold a large value.
 pub(super) struct DictionaryPage {

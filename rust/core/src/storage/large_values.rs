@@ -16,7 +16,7 @@ use lance_table::format::DataFile;
 
 use super::direct::little_endian;
 use super::joined_reads::columns_of;
-use super::large_entries::DictionaryPage;
+use super::large_entries::{DictionaryPage, large_constant};
 use super::snapshot::Snapshot;
 use crate::base::{Result, bail, catching};
 
@@ -34,7 +34,7 @@ const BYTES_IN_FLIGHT: u64 = 4 << 20;
 #[derive(Default)]
 pub(crate) struct LargeValues {
     pages: Vec<(DataFile, Vec<LargePage>)>,
-    /// By row, the bytes of its large values in dictionaries.
+    /// By row, the bytes of its large values that other rows may have too.
     shared: HashMap<u64, u64>,
 }
 
@@ -71,6 +71,9 @@ impl Snapshot {
                         end += page.num_rows;
                         let rows = end - page.num_rows..end;
                         pages.extend(LargePage::of(page, rows.clone()));
+                        if let Some(size) = large_constant(page) {
+                            found.share(rows.clone().map(|row| (row, size)));
+                        }
                         dictionaries.extend(DictionaryPage::of(column.index, page, rows));
                     }
                 }
@@ -82,9 +85,7 @@ impl Snapshot {
                 let mut reads =
                     stream::iter(reads.collect::<Vec<_>>()).buffered(DICTIONARIES_AT_ONCE);
                 while let Some(rows) = reads.next().await {
-                    for (row, size) in rows? {
-                        *found.shared.entry(row).or_default() += size;
-                    }
+                    found.share(rows?);
                 }
             }
             found.pages.retain(|(_, pages)| !pages.is_empty());
@@ -102,6 +103,12 @@ impl Snapshot {
 }
 
 impl LargeValues {
+    fn share(&mut self, rows: impl IntoIterator<Item = (u64, u64)>) {
+        for (row, size) in rows {
+            *self.shared.entry(row).or_default() += size;
+        }
+    }
+
     /// Whether only a look at each row tells its size.
     pub(crate) fn are_uneven(&self) -> bool {
         let mut pages = self.pages.iter().flat_map(|(_, pages)| pages);

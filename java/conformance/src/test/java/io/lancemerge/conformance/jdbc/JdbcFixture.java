@@ -47,7 +47,7 @@ abstract class JdbcFixture {
     TimeZone.setDefault(TimeZone.getTimeZone("Europe/Berlin"));
     connection = DriverManager.getConnection(url());
     run("CREATE TEMPORARY TABLE accounts (id BIGINT, owner_name VARCHAR(20), level INTEGER)");
-    run("INSERT INTO accounts VALUES (1, 'Ada', 1), (2, NULL, NULL), (3, 'O''Neil', 3)");
+    run("INSERT INTO accounts VALUES (1, 'Adä😀', 1), (2, NULL, NULL), (3, 'O''Neil', 3)");
     table = create(Account.class);
   }
 
@@ -105,7 +105,7 @@ abstract class JdbcFixture {
 
     assertThat(result.numAttempts()).isEqualTo(2);
     assertThat(table.scan().filter("id = 1").toList(Account.class))
-        .containsExactly(new Account(1, "Ada", (short) 107));
+        .containsExactly(new Account(1, "Adä😀", (short) 107));
   }
 
   @Test

@@ -63,6 +63,8 @@ final class Containers {
       bytes += ((String) value).length();
     } else if (value == null || value instanceof Number || levels == 0) {
       return bytes;
+    } else if (value instanceof EncodedText) {
+      bytes += ((EncodedText) value).bytes.length;
     } else if (value instanceof Object[]) {
       for (Object item : (Object[]) value) {
         bytes += weigh(item, levels - 1);

@@ -54,6 +54,12 @@ final class JdbcColumn {
         Getter exact = DuckDbValues.getter(result, i, column.getter);
         column = new JdbcColumn(column.label, column.javaClass, column.stored, exact);
       }
+      // PostgreSQL's driver gives text as the server sent it, which is always in UTF-8.
+      if (product.equals("PostgreSQL")
+          && result.getColumnType(i) == Types.VARCHAR
+          && wanted instanceof ArrowType.Utf8) {
+        column = plain(column.label, String.class, (rows, at) -> EncodedText.of(rows.getBytes(at)));
+      }
       columns.add(wanted instanceof ArrowType.Bool ? column.asFlags() : column);
     }
     return columns;

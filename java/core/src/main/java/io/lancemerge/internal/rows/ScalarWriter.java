@@ -51,10 +51,7 @@ final class ScalarWriter extends ValueWriter {
       case Decimal:
         return decimals(vector, (ArrowType.Decimal) type);
       case Utf8:
-        return layout.isJson
-            ? (index, value) ->
-                put(vector, index, Scalars.utf8(JsonText.print(value, layout.classes)))
-            : (index, value) -> put(vector, index, Scalars.utf8(text(value)));
+        return (index, value) -> put(vector, index, text(value));
       case Binary:
         return bytes(vector);
       case Date:
@@ -119,8 +116,18 @@ final class ScalarWriter extends ValueWriter {
             ((Decimal256Vector) vector).setSafe(index, Numbers.toDecimal(value, precision, scale));
   }
 
-  private String text(Object value) {
-    return value instanceof Number && layout.isGuessed() ? value.toString() : Scalars.toText(value);
+  private byte[] text(Object value) {
+    if (value instanceof String) {
+      return Scalars.utf8((String) value);
+    }
+    if (value instanceof EncodedText) {
+      return ((EncodedText) value).bytes;
+    }
+    if (layout.isJson) {
+      return Scalars.utf8(JsonText.print(value, layout.classes));
+    }
+    return Scalars.utf8(
+        value instanceof Number && layout.isGuessed() ? value.toString() : Scalars.toText(value));
   }
 
   private Setter bytes(FieldVector vector) {
