@@ -20,6 +20,11 @@ public final class JdbcRows implements RowSource {
   private static final int MOST_FETCH_ROWS = 8192;
   private static final int FETCH_BYTES = 4 << 20;
 
+  /** In a fetch of this many rows, one in eight stands for the width of the others. */
+  private static final int SAMPLED_FETCH_ROWS = 1024;
+
+  private static final int SAMPLE_STRIDE = 8;
+
   private final Connection connection;
   private final String query;
   private final List<@Nullable Object> parameters;
@@ -138,7 +143,10 @@ public final class JdbcRows implements RowSource {
       for (int i = 0; i < row.length; i++) {
         row[i] = columns.get(i).getter.get(results, i + 1);
       }
-      fetchedBytes += Containers.weigh(row);
+      int stride = fetchRows < SAMPLED_FETCH_ROWS ? 1 : SAMPLE_STRIDE;
+      if ((fetchedRows & (stride - 1)) == 0) {
+        fetchedBytes += stride * Containers.weigh(row);
+      }
       if (++fetchedRows == fetchRows) {
         resizeFetch();
       }
