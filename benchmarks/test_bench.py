@@ -10,7 +10,7 @@ from bench import CHECKOUT, report
 from bench.results import Results, Sample
 from bench.store import Store
 from bench.targets import targets
-from bench.workloads import OURS, PYLANCE, SYNCED, WORKLOADS
+from bench.workloads import OURS, PYLANCE, SYNCED, VALUES, WORKLOADS
 
 SCALE = 0.001
 
@@ -62,6 +62,38 @@ def test_row_check_wants_a_sync_to_delete_within_its_day(name: str, tmp_path: Pa
     assert right_after_deleting(workload.change.scope, "day")
     assert not right_after_deleting("key < 0", "none")
     assert right_after_deleting(None, "all") == (name == "scoped-alone")
+
+
+@pytest.mark.parametrize("name", ["delete-few", "delete-many", "update-few", "update-many"])
+def test_row_check_wants_a_statement_to_change_exactly_its_rows(name: str, tmp_path: Path) -> None:
+    store, workload = Store(tmp_path, SCALE), WORKLOADS[name].scaled(SCALE)
+
+    def right_after(predicate: str, copy: str) -> bool:
+        store.copy(workload.table, "lance", tmp_path / copy)
+        table = lance.dataset(tmp_path / copy)
+        if workload.operation == "delete":
+            table.delete(predicate)
+        else:
+            table.update(VALUES, predicate)
+        return store.found(workload.table, "lance", tmp_path / copy) == store.expected(workload, 1)
+
+    assert right_after(f"{workload.condition}", "same")
+    assert not right_after(f"{workload.condition} AND key % 2 = 0", "fewer")
+    assert not right_after(f"{workload.condition} OR key < 5", "more")
+
+
+def test_check_of_changes_wants_each_image_of_the_merge(tmp_path: Path) -> None:
+    store, workload = Store(tmp_path, SCALE), WORKLOADS["changes-2m"].scaled(SCALE)
+    source = pa.ipc.open_stream(store.source(workload)).read_all().to_pylist()
+    stored = lance.dataset(store.table(workload.table)).to_table().to_pylist()
+    old = {row["key"]: row for row in stored}
+    images = [(old[row["key"]], "update_preimage") for row in source if row["key"] in old]
+    images += [(row, "update_postimage" if row["key"] in old else "insert") for row in source]
+    changes = [row | {"_commit_version": 2, "_change_type": kind} for row, kind in images]
+
+    assert store.has_changes(workload, changes)
+    assert not store.has_changes(workload, changes[1:])
+    assert not store.has_changes(workload, [changes[0] | {"v2": 2.0}, *changes[1:]])
 
 
 def test_stable_feed_differs_from_feed_only_in_its_row_ids(tmp_path: Path) -> None:

@@ -6,9 +6,10 @@ import duckdb
 import lance
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from bench.workloads import Workload
+from bench.workloads import VALUES, Workload
 
 
 class Digest(NamedTuple):
@@ -89,6 +90,26 @@ def expected(workload: Workload, table: lance.LanceDataset, source: pa.RecordBat
         if workload.operation == "sync":
             joined += f" WHERE {in_source} OR target.day <> {workload.change.day}"
         return of_rows(sql.sql(f"SELECT {', '.join(columns)} FROM {joined}"))
+
+
+def after_statement(workload: Workload, table: lance.LanceDataset) -> Digest:
+    """Digests the right result of a delete or an update, stated as a query."""
+    rows = duckdb.from_arrow(table.scanner().to_reader())
+    if workload.operation == "delete":
+        return of_rows(rows.filter(f"({workload.condition}) IS NOT TRUE"))
+    values = (f"if({workload.condition}, {sql}, {name}) AS {name}" for name, sql in VALUES.items())
+    return of_rows(rows.project(f"* REPLACE ({', '.join(values)})"))
+
+
+def after_changes(before: Digest, changes: pa.Table) -> Digest:
+    """Takes out the rows that the changes remove, and puts in those that they bring."""
+
+    def of_kinds(*kinds: str) -> Digest:
+        rows = changes.filter(pc.field("_change_type").isin(kinds))
+        return of_rows(duckdb.from_arrow(rows.drop_columns(["_commit_version", "_change_type"])))
+
+    gone = of_kinds("delete", "update_preimage")
+    return before.plus(*of_kinds("insert", "update_postimage")).plus(-gone.rows, -gone.total)
 
 
 def _files(fragment: lance.LanceFragment) -> tuple[tuple[str, tuple[int, ...]], ...]:

@@ -16,7 +16,7 @@ from bench.protocol import Job
 from bench.results import Results, Sample
 from bench.store import Format, Store
 from bench.worker import JAVA_ENGINES, Worker
-from bench.workloads import DELTA, DUCKDB, FLOOR, Workload
+from bench.workloads import DELTA, DUCKDB, FLOOR, VALUES, Workload
 
 _WARM_UP_SCALE = 0.001
 _JVM_WARM_UPS = 5
@@ -85,14 +85,15 @@ class Bench:
         worker.send(_job(store, small, None))
         for _ in range(_JVM_WARM_UPS if engine in JAVA_ENGINES else 1):
             with self._copy(store, small, engine) as table:
-                worker.send(_job(store, small, table))
+                worker.send(_set_up(worker, store, small, table))
         return worker
 
     def _run(self, worker: Worker, store: Store, workload: Workload) -> Sample:
         engine = worker.engine
         with self._copy(store, workload, engine) as table:
+            job = _set_up(worker, store, workload, table)
             before = _sizes(table)
-            timing, added_rss = worker.send_watched(_job(store, workload, table))
+            timing, added_rss = worker.send_watched(job)
             calls = timing["calls"]
             sample = Sample(
                 started=self._started,
@@ -101,7 +102,7 @@ class Bench:
                 bytes_written=sum(
                     max(size - before.get(file, 0), 0) for file, size in _sizes(table).items()
                 ),
-                added_rss=added_rss if worker.fresh else None,
+                added_rss=added_rss if worker.fresh and not workload.reads_changes else None,
                 bytes_spilled=timing.get("bytesSpilled"),
                 rows_scanned=timing.get("rowsScanned"),
                 phases=timing.get("phases", {}),
@@ -118,6 +119,8 @@ class Bench:
                 found = store.found(workload.table, _format(engine), table)
                 if found != (expected := store.expected(workload, merges)):
                     raise BenchmarkError(f"{engine} left wrong rows: {found}, not {expected}")
+            if workload.reads_changes and not store.has_changes(workload, timing["changes"]):
+                raise BenchmarkError(f"{engine} read other changes than those of the merge")
         return sample
 
     @contextmanager
@@ -133,14 +136,25 @@ def _format(engine: str) -> Format:
     return _FORMATS.get(engine, "lance")
 
 
+def _set_up(worker: Worker, store: Store, workload: Workload, table: Path) -> Job:
+    """Does what comes before the clock starts, and returns the job to time."""
+    job = _job(store, workload, table)
+    if workload.reads_changes:
+        worker.send(job)
+        job["operation"] = "changes"
+    return job
+
+
 def _job(store: Store, workload: Workload, table: Path | None) -> Job:
     return {
         "table": str(table) if table else None,
-        "source": str(store.source(workload)),
+        "source": str(store.source(workload)) if workload.has_source else None,
         "delivery": workload.delivery,
         "operation": workload.operation,
         "keys": workload.table.keys,
         "condition": workload.condition,
+        "values": VALUES,
+        "sql": workload.sql,
         "scope": workload.change.scope,
         "latestBy": "v2" if workload.change.one_key else None,
         # An index on the key pays only for merges of few keys.

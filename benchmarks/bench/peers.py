@@ -39,7 +39,12 @@ def _pylance(path: str, job: Job) -> Iterator[Apply]:
             builder = builder.write_mode("rewrite_columns")
         builder.use_index(job["useIndex"]).execute(rows)
 
-    yield table.insert if job["operation"] == "insert" else merge
+    others: dict[str, Apply] = {
+        "insert": table.insert,
+        "delete": lambda _: table.delete(job["condition"]),
+        "set": lambda _: table.update(job["values"], job["condition"]),
+    }
+    yield others.get(job["operation"], merge)
 
 
 @contextmanager
@@ -145,7 +150,9 @@ def main() -> None:
     for line in sys.stdin:
         job: Job = json.loads(line)
         if job["table"] is None:
-            source = pa.ipc.open_stream(pa.OSFile(job["source"]), options=aligned).read_all()
+            source = pa.table({})
+            if job["source"] is not None:
+                source = pa.ipc.open_stream(pa.OSFile(job["source"]), options=aligned).read_all()
             print("{}", flush=True)
         else:
             print(json.dumps(run(job["table"], job, source)), flush=True)

@@ -4,7 +4,7 @@ A job without a `table` only loads its source, which the worker keeps for the jo
 The Java runner speaks the same protocol.
 """
 
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from bench.workloads import Delivery, Operation
 
@@ -14,11 +14,14 @@ DUCKDB_FILE = "table.duckdb"
 
 class Job(TypedDict):
     table: str | None
-    source: str
+    source: str | None
     delivery: Delivery
-    operation: Operation
+    # `changes` reads those of the latest version.
+    operation: Operation | Literal["changes"]
     keys: list[str]
     condition: str | None
+    values: dict[str, str]
+    sql: str | None
     scope: str | None
     latestBy: str | None
     # For pylance. lance-merge decides for itself.
@@ -40,3 +43,4 @@ class Timing(TypedDict):
     phases: NotRequired[dict[str, float]]
     bytesSpilled: NotRequired[int]
     rowsScanned: NotRequired[int]
+    changes: NotRequired[list[dict[str, object]]]

@@ -27,7 +27,7 @@ _PHASES = ("read", "match", "decide", "write", "commit")
 _COMPARED = [
     name
     for name, workload in WORKLOADS.items()
-    if workload.target is not None and workload.group != "key-index"
+    if workload.target is not None and workload.group not in ("key-index", "statements")
 ]
 _NOT_MEASURED = "Not measured yet."
 
@@ -111,12 +111,13 @@ def _time(results: Results) -> str:
     return _table(["Workload", "Speed against pylance", *_ENGINES.values(), "Runs"], rows)
 
 
-def _memory(results: Results) -> str:
-    def cell(name: str, engine: str) -> str:
-        written = size(results.bytes_written(name, engine))
-        return written and f"{size(results.added_rss(name, engine)) or '?'} / {written}"
+def _costs(results: Results, name: str, engine: str) -> str:
+    written = size(results.bytes_written(name, engine))
+    return written and f"{size(results.added_rss(name, engine)) or '?'} / {written}"
 
-    rows = ([name, *(cell(name, engine) for engine in _ENGINES)] for name in _COMPARED)
+
+def _memory(results: Results) -> str:
+    rows = ([name, *(_costs(results, name, engine) for engine in _ENGINES)] for name in _COMPARED)
     return _table(["Workload", *_ENGINES.values()], rows)
 
 
@@ -223,6 +224,36 @@ def _key_index(results: Results) -> str:
     return _table(["Workload", *header], rows)
 
 
+def _statements(results: Results) -> str:
+    rows = (
+        [
+            name,
+            _our_speed(results, name),
+            _our_time(results, name),
+            duration(results.seconds(name, PYLANCE)),
+            *(_costs(results, name, engine) for engine in (SYNCED, PYLANCE)),
+        ]
+        for name in _members("statements")
+        if PYLANCE in WORKLOADS[name].engines
+    )
+    header = ["Speed against pylance", OURS, PYLANCE, "Our RSS / written", "Its RSS / written"]
+    pairs = (
+        [
+            name,
+            baseline,
+            _our_time(results, name),
+            _our_time(results, baseline),
+            _our_slowdown(results, name, baseline),
+        ]
+        for name, baseline in (("merge-sql", "merge-builder"), ("changes", "changes-2m"))
+    )
+    tables = [
+        _table(["Workload", *header], rows),
+        _table(["Workload", "Baseline", "Time", "Its time", "Times as long"], pairs, labels=2),
+    ]
+    return "\n\n".join(filter(None, tables))
+
+
 def _floor(results: Results) -> str:
     rows = (
         [
@@ -266,6 +297,7 @@ _SECTIONS: dict[str, Callable[[Results], str]] = {
     "stable-feed": partial(_against, "feed", "row-ids"),
     "key-index": _key_index,
     "scopes": partial(_against, "scoped-alone", "scopes"),
+    "statements": _statements,
     "floor": _floor,
     "targets": _targets,
 }

@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 import zlib
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
@@ -63,19 +64,34 @@ class Store:
 
     def expected(self, workload: Workload, merges: int) -> Digest:
         """The digest of the table after the workload's first `merges` merges."""
-        table, source = workload.table.unindexed, self.source(workload)
+        table = workload.table.unindexed
+        source = self.source(workload) if workload.has_source else None
 
-        def write(path: Path) -> None:
+        def compute() -> Digest:
+            if source is None:
+                return digest.after_statement(workload, self._open(table))
             rows = pa.ipc.open_stream(pa.OSFile(str(source)))
             if merges < workload.change.merges:
                 rows = rows.read_all().slice(0, merges * workload.change.rows).to_reader()
-            path.write_text(json.dumps(digest.expected(workload, self._open(table), rows)))
+            return digest.expected(workload, self._open(table), rows)
 
         clauses = zlib.crc32(f"{workload.operation} {workload.condition}".encode())
         path = self._cached(
-            f"{table.name}-{workload.change.name}-{clauses:08x}-{merges}.json", write
+            f"{table.name}-{workload.change.name}-{clauses:08x}-{merges}.json",
+            lambda path: _write_json(path, compute()),
         )
         return Digest(*json.loads(path.read_text()))
+
+    def has_changes(self, workload: Workload, changes: list[dict[str, object]]) -> bool:
+        """Whether these are of the kinds that the merge makes, and lead to its right result."""
+        old, new = workload.change.existing, workload.change.new
+        kinds = Counter(row["_change_type"] for row in changes)
+        if kinds != Counter(update_preimage=old, update_postimage=old, insert=new):
+            return False
+        hashes = np.load(self.hashes(workload.table), mmap_mode="r")
+        before = Digest(len(hashes), int(hashes.sum()))
+        found = digest.after_changes(before, pa.Table.from_pylist(changes))
+        return found == self.expected(workload, 1)
 
     def found(self, table: Table, form: Format, path: Path) -> Digest:
         """The digest of a changed copy of a table."""
@@ -136,6 +152,10 @@ class Store:
             (draft / name).rename(path)
             shutil.rmtree(draft)
         return path
+
+
+def _write_json(path: Path, value: object) -> None:
+    path.write_text(json.dumps(value))
 
 
 def _copy_synced(source: str, target: str) -> None:

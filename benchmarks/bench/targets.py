@@ -18,6 +18,8 @@ _SLOWDOWNS = [
     ("indexed-trickle-uuid", "indexed-trickle-uuid-2m", 1.5),
     ("scoped", "scoped-alone", 1.5),
     ("scoped-indexed", "scoped-alone", 1.5),
+    ("merge-sql", "merge-builder", 1.1),
+    ("changes", "changes-2m", 1.5),
 ]
 
 

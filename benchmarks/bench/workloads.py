@@ -15,10 +15,13 @@ FLOOR = "floor"
 MIB = 1 << 20
 # A daily table has this many days of equal size, one after the other.
 DAYS = 50
+# What the operation `set` assigns.
+VALUES = {"v2": "v2 + 1"}
 
 Kind = Literal["plain", "uuid", "daily", "wide", "uneven", "vector", "orders", "lineitem"]
 # A sync is an upsert within one day, which also deletes the day's rows that the source lacks.
-Operation = Literal["upsert", "update", "insert", "sync"]
+# `delete` and `set` are statements with a predicate, and have no source.
+Operation = Literal["upsert", "update", "insert", "sync", "delete", "set"]
 # The first two are in memory before the clock starts. The others are read from a file.
 Delivery = Literal["batches", "stream", "fileStream", "fileSupplier"]
 
@@ -109,7 +112,7 @@ class Workload:
     engines: tuple[str, ...]
     operation: Operation = "upsert"
     delivery: Delivery = "batches"
-    # Matched rows are updated only where this holds.
+    # Matched rows are updated only where this holds. For a statement, it is the predicate.
     condition: str | None = None
     memory_limit: int | None = None
     write_mode: str | None = None
@@ -118,12 +121,20 @@ class Workload:
     auto_maintenance: bool = False
     # Each engine merges through an index on the key that it built itself.
     own_index: bool = False
+    # The merge as text, in place of the builder's clauses.
+    sql: str | None = None
+    # The merge runs before the clock starts. What is timed is reading its changes.
+    reads_changes: bool = False
     # The least speed that we accept, as a multiple of tuned pylance's. Neither syncs.
     target: float | None = None
 
     @property
     def maintained(self) -> bool:
         return self.auto_maintenance or self.maintain_every is not None
+
+    @property
+    def has_source(self) -> bool:
+        return self.operation not in ("delete", "set")
 
     def table_for(self, engine: str) -> Table:
         if not self.own_index:
@@ -161,6 +172,11 @@ _TRICKLE = Change(50, 50)
 _FEED = replace(_TRICKLE, merges=50)
 _LONG_FEED = replace(_TRICKLE, merges=2000)
 _ONE_DAY = Change(396_000, 4_000, day=25)
+
+_UPSERT_SQL = (
+    "MERGE INTO t USING s ON t.key = s.key"
+    " WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
+)
 
 _OWN = (OURS, SYNCED)
 _LANCE = (*_OWN, PYLANCE)
@@ -230,6 +246,21 @@ def _scoped(name: str, table: Table) -> Workload:
     return Workload(name, "scopes", table, _ONE_DAY, _OWN, "sync")
 
 
+def _statements(name: str, operation: Operation, target: float) -> list[Workload]:
+    """`v2` is uniform between 0 and 1, so these rows lie all over the table."""
+    many = Workload(
+        f"{name}-many",
+        "statements",
+        _20M,
+        Change(0, 0),
+        _LANCE,
+        operation,
+        condition="v2 < 0.2",
+        target=target,
+    )
+    return [replace(many, name=f"{name}-few", condition="v2 < 0.001"), many]
+
+
 _ALL = [
     Workload("stream", "single", _20M, _SCATTERED, _WITH_FLOOR, delivery="stream", target=20),
     Workload("scattered", "single", _20M, _SCATTERED, _IN_DEPTH, target=5),
@@ -289,6 +320,12 @@ _ALL = [
     _scoped("scoped", _DAILY),
     _scoped("scoped-indexed", replace(_DAILY, indexed=True)),
     _scoped("scoped-alone", replace(_DAILY, only_day=_ONE_DAY.day)),
+    *_statements("delete", "delete", target=1),
+    *_statements("update", "set", target=2),
+    Workload("merge-builder", "statements", _20M, _SCATTERED, _OWN),
+    Workload("merge-sql", "statements", _20M, _SCATTERED, _OWN, sql=_UPSERT_SQL),
+    Workload("changes-2m", "statements", _2M, _TRICKLE, (OURS,), reads_changes=True),
+    Workload("changes", "statements", _20M, _TRICKLE, (OURS,), reads_changes=True),
 ]
 
 WORKLOADS = {workload.name: workload for workload in _ALL}

@@ -2,6 +2,7 @@ package io.lancemerge.benchmark;
 
 import io.lancemerge.WriteMode;
 import java.util.List;
+import java.util.Map;
 
 /** A request from the driver, whose {@code protocol.py} describes the fields. */
 record Job(
@@ -11,6 +12,8 @@ record Job(
     String operation,
     List<String> keys,
     String condition,
+    Map<String, String> values,
+    String sql,
     String scope,
     String latestBy,
     boolean useIndex,

@@ -47,25 +47,27 @@ public final class Runner {
         if (job.table() == null) {
           rows.load(job);
         } else {
-          reply = run(job, sync, rows.sources(job)).reply();
+          reply = run(job, sync, rows).reply();
         }
         System.out.println(json.writeValueAsString(reply));
       }
     }
   }
 
-  private static Timing run(Job job, boolean sync, List<Source> sources) {
+  private static Timing run(Job job, boolean sync, SourceRows rows) throws IOException {
+    List<Source> sources = job.source() == null ? List.of() : rows.sources(job);
     TableOptions options =
         TableOptions.builder().syncToDisk(sync).autoMaintenance(job.autoMaintenance()).build();
     Timing timing = new Timing();
     try (LanceTable table = LanceTable.open(job.table(), options)) {
-      int done = 0;
-      for (Source source : sources) {
-        timing.call(() -> write(table, job, source));
-        done++;
-        if (job.maintainEvery() != null && done % job.maintainEvery() == 0) {
-          timing.maintenance(() -> maintain(table));
+      switch (job.operation()) {
+        case "delete" -> timing.call(() -> table.delete(job.condition()).execute());
+        case "set" -> timing.call(() -> table.update(job.values(), job.condition()).execute());
+        case "changes" -> {
+          long latest = table.version();
+          timing.readChanges(() -> table.changes(latest - 1, latest).toMaps());
         }
+        default -> writeAll(table, job, sources, timing);
       }
     }
     if (job.autoMaintenance()) {
@@ -75,9 +77,23 @@ public final class Runner {
     return timing;
   }
 
+  private static void writeAll(LanceTable table, Job job, List<Source> sources, Timing timing) {
+    int done = 0;
+    for (Source source : sources) {
+      timing.call(() -> write(table, job, source));
+      done++;
+      if (job.maintainEvery() != null && done % job.maintainEvery() == 0) {
+        timing.maintenance(() -> maintain(table));
+      }
+    }
+  }
+
   private static WriteResult write(LanceTable table, Job job, Source source) {
     if (job.operation().equals("insert")) {
       return table.insert().execute(source);
+    }
+    if (job.sql() != null) {
+      return table.merge(job.sql()).execute(source);
     }
     MergeInsertBuilder merge = table.mergeInsert(job.keys().toArray(String[]::new));
     merge =

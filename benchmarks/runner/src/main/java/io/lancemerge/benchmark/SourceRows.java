@@ -28,7 +28,7 @@ final class SourceRows implements AutoCloseable {
   /** Replaces the rows of the job before. */
   void load(Job job) throws IOException {
     close();
-    if (job.delivery().startsWith("file")) {
+    if (job.source() == null || job.delivery().startsWith("file")) {
       return;
     }
     try (ArrowReader reader = open(job)) {

@@ -16,10 +16,16 @@ final class Timing {
   private final List<Double> calls = new ArrayList<>();
   private final List<WriteResult> results = new ArrayList<>();
   private final Map<String, Double> phases = new LinkedHashMap<>();
+  private final List<Map<String, Object>> changes = new ArrayList<>();
   private double seconds;
 
   void call(Supplier<WriteResult> write) {
     calls.add(time(() -> results.add(write.get())));
+  }
+
+  /** The rows go into the reply, for the driver to check. */
+  void readChanges(Supplier<List<Map<String, Object>>> read) {
+    calls.add(time(() -> changes.addAll(read.get())));
   }
 
   void maintenance(Runnable work) {
@@ -47,6 +53,7 @@ final class Timing {
     return Map.ofEntries(
         Map.entry("seconds", seconds),
         Map.entry("calls", calls),
+        Map.entry("changes", changes),
         Map.entry("phases", totals),
         Map.entry("bytesSpilled", spilled),
         Map.entry("rowsScanned", scanned));
