@@ -177,9 +177,42 @@ class Table:
             paused=before_commit,
         )
 
+    def sql(self, text: str, source: Source | pa.Table, *calls: Call, op: str = "merge") -> Any:
+        """Runs a MERGE statement. `op` may also be dryRun or explain."""
+        return self.request(op, source=self._source(source), calls=calls, sql=text)
+
+    def delete(self, predicate: str, *calls: Call, **how: Any) -> Any:
+        return self._statement({"delete": predicate}, calls, **how)
+
+    def update(self, values: Mapping[str, str], predicate: str, *calls: Call, **how: Any) -> Any:
+        return self._statement({"update": [values, predicate]}, calls, **how)
+
+    def _statement(
+        self,
+        start: Call,
+        calls: Sequence[Call],
+        *,
+        dry_run: bool = False,
+        before_commit: Callable[[], object] | None = None,
+    ) -> Any:
+        return self.request(
+            "statement",
+            call=start,
+            calls=calls,
+            dryRun=dry_run,
+            pauseAt="COMMIT" if before_commit else None,
+            paused=before_commit,
+        )
+
     def scan(self, *calls: Call) -> pa.Table:
+        return self._read("scan", calls)
+
+    def changes(self, after: int, up_to: int, *calls: Call) -> pa.Table:
+        return self._read({"changes": [after, up_to]}, calls)
+
+    def _read(self, start: Call, calls: Sequence[Call]) -> pa.Table:
         file = self.java.scratch / "scan.arrows"
-        self.request("scan", calls=calls, file=file)
+        self.request("scan", call=start, calls=calls, file=file)
         return pa.ipc.open_stream(file.read_bytes()).read_all()
 
     def call(self, call: Call) -> Any:

@@ -3,10 +3,12 @@ package io.lancemerge.conformance.driver;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
+import io.lancemerge.Commit;
 import io.lancemerge.LanceTable;
 import io.lancemerge.MergeInsertBuilder;
 import io.lancemerge.Phase;
 import io.lancemerge.ProgressListener;
+import io.lancemerge.ScanBuilder;
 import io.lancemerge.TableOptions;
 import io.lancemerge.WriteResult;
 import io.lancemerge.conformance.cases.Calls;
@@ -48,6 +50,8 @@ public final class Driver {
       boolean ownThread,
       Map<String, String> properties,
       List<String> keys,
+      String sql,
+      boolean dryRun,
       List<Object> calls,
       Object call,
       FileSource source,
@@ -104,10 +108,11 @@ public final class Driver {
       case "close" ->
           Optional.ofNullable(tables.remove(request.table())).ifPresent(LanceTable::close);
       case "setProperties" -> request.properties().forEach(Driver::setOrClear);
-      case "scan" ->
-          ArrowFiles.write(
-              Calls.apply(table(request).scan(), request.calls()).execute(allocator),
-              Path.of(request.file()));
+      case "scan" -> {
+        ScanBuilder scan = (ScanBuilder) Calls.invoke(table(request), request.call());
+        ArrowFiles.write(
+            Calls.apply(scan, request.calls()).execute(allocator), Path.of(request.file()));
+      }
       default -> {
         return query(request);
       }
@@ -120,23 +125,37 @@ public final class Driver {
       case "call" -> plain(Calls.invoke(table(request), request.call()));
       case "describe" -> table(request) + " " + options(request);
       case "insert", "merge", "dryRun", "explain" -> write(request);
+      case "statement" -> statement(request);
       case "allocatedBytes" -> allocator.getAllocatedMemory();
       case "scenarios" -> scenarios(request);
       default -> throw new IllegalArgumentException("unknown operation " + request.op());
     };
   }
 
-  private Object write(Request request) throws Exception {
+  private List<Object> calls(Request request) {
     List<Object> calls = new ArrayList<>(request.calls());
     if (request.pauseAt() != null) {
       calls.add(Map.of("progress", pause(request.pauseAt())));
     }
+    return calls;
+  }
+
+  private Object statement(Request request) {
+    Object builder = Calls.apply(Calls.invoke(table(request), request.call()), calls(request));
+    return figures((WriteResult) Calls.invoke(builder, request.dryRun() ? "dryRun" : "execute"));
+  }
+
+  private Object write(Request request) throws Exception {
+    List<Object> calls = calls(request);
     if (request.op().equals("insert")) {
       var insert = Calls.apply(table(request).insert(), calls);
       return figures(request.source().use(allocator, insert::execute));
     }
     MergeInsertBuilder merge =
-        Calls.apply(table(request).mergeInsert(request.keys().toArray(String[]::new)), calls);
+        request.sql() != null
+            ? table(request).merge(request.sql())
+            : table(request).mergeInsert(request.keys().toArray(String[]::new));
+    Calls.apply(merge, calls);
     return switch (request.op()) {
       case "explain" -> request.source().use(allocator, merge::explain);
       case "dryRun" -> figures(request.source().use(allocator, merge::dryRun));
@@ -192,7 +211,14 @@ public final class Driver {
     if (value instanceof OptionalLong optional) {
       return optional.isPresent() ? optional.getAsLong() : null;
     }
-    return value;
+    if (value instanceof Commit commit) {
+      return Map.of(
+          "version", commit.version(),
+          "timestamp", commit.timestamp().toString(),
+          "operation", commit.operation(),
+          "properties", commit.properties());
+    }
+    return value instanceof List<?> list ? list.stream().map(Driver::plain).toList() : value;
   }
 
   private static Map<String, Object> figures(WriteResult result) {

@@ -9,6 +9,7 @@ import io.lancemerge.conformance.DuckDb;
 import io.lancemerge.conformance.cases.Rows;
 import io.lancemerge.conformance.property.Merge.Clause;
 import io.lancemerge.conformance.property.Merge.Group;
+import io.lancemerge.conformance.property.Merge.Key;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -23,8 +24,8 @@ import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
 
 /**
- * A copy of the table in DuckDB, changed by its MERGE INTO. Queries around that statement supply
- * what it lacks: the choice among duplicates, the errors and the counts.
+ * A copy of the table in DuckDB, changed by its MERGE INTO, DELETE and UPDATE. Queries around those
+ * statements supply what they lack: the choice among duplicates, the errors and the counts.
  */
 final class Oracle {
   /** A result's figures. */
@@ -58,8 +59,31 @@ final class Oracle {
     db.execute("INSERT INTO stored BY NAME FROM given");
   }
 
-  /** Works out the merge and, unless it is a dry run, applies it. */
-  Verdict merge(Merge merge, boolean dryRun) throws SQLException {
+  /** Works out the change and, unless it is a dry run, applies it. */
+  Verdict apply(Change change, boolean dryRun) throws SQLException {
+    return change instanceof Merge merge
+        ? merge(merge, dryRun)
+        : statement((Statement) change, dryRun);
+  }
+
+  private Verdict statement(Statement statement, boolean dryRun) throws SQLException {
+    String sql =
+        statement.deletes()
+            ? "DELETE FROM later"
+            : "UPDATE later SET written = [true], " + MergeSql.assignments(statement.values());
+    String arguments =
+        statement.parameters().entrySet().stream()
+            .map(e -> e.getKey() + " := " + e.getValue())
+            .collect(joining(", "));
+    copy("");
+    db.execute("PREPARE change AS %s WHERE %s".formatted(sql, statement.predicate()));
+    db.execute("EXECUTE change" + (arguments.isEmpty() ? "" : "(" + arguments + ")"));
+    findChanged(statement, columns);
+    long[] n = count("changed WHERE NOT deleted", "changed WHERE deleted");
+    return conclude(statement, new Counts(0, n[0], n[1], 0, 0), columns, dryRun);
+  }
+
+  private Verdict merge(Merge merge, boolean dryRun) throws SQLException {
     List<String> after = new ArrayList<>(columns);
     String added = "";
     if (merge.enabled("evolveSchema") && !columns.contains("added")) {
@@ -67,12 +91,10 @@ final class Oracle {
       added = "NULL::INTEGER AS added,";
     }
     db.load("given", numbered(merge.source()).reader(allocator), allocator);
+    copy(added);
     db.execute(
         """
-        CREATE OR REPLACE TABLE kept AS FROM given %s;
-        CREATE OR REPLACE TABLE earlier AS
-          SELECT *, %s row_number() OVER () AS rid, [false] AS written FROM stored;
-        CREATE OR REPLACE TABLE later AS FROM earlier;
+        CREATE OR REPLACE TABLE kept AS FROM given source %s;
         CREATE OR REPLACE TABLE acts AS FROM (
           SELECT source.*, target.rid,
             CASE WHEN target.rid IS NULL THEN %s ELSE %s END AS act
@@ -81,7 +103,6 @@ final class Oracle {
         """
             .formatted(
                 oneRowPerKey(merge),
-                added,
                 firstAction(merge, Group.NOT_MATCHED),
                 firstAction(merge, Group.MATCHED),
                 matches(merge)));
@@ -103,8 +124,51 @@ final class Oracle {
             .formatted(
                 matches(merge),
                 merge.clauses().stream().map(c -> sql(c, merge, after)).collect(joining(" "))));
-    Counts counts = counts(merge, after);
-    errors = guardErrors(merge, counts);
+    if (merge.sql() != null) {
+      runText(merge, after);
+    }
+    return conclude(merge, counts(merge, after), after, dryRun);
+  }
+
+  /** Makes two copies of the table with numbered rows, of which {@code later} is to be changed. */
+  private void copy(String newColumns) throws SQLException {
+    db.execute(
+        """
+        CREATE OR REPLACE TABLE earlier AS
+          SELECT *, %s row_number() OVER () AS rid, [false] AS written FROM stored;
+        CREATE OR REPLACE TABLE later AS FROM earlier
+        """
+            .formatted(newColumns));
+  }
+
+  /** The library's own text must give the rows of the statement that also marks what it writes. */
+  private void runText(Merge merge, List<String> after) throws SQLException {
+    String stored = String.join(", ", after);
+    String given =
+        merge.sql().stars()
+            ? stored
+            : merge.source().names().stream()
+                .map(name -> name + " AS " + merge.sql().name(name))
+                .collect(joining(", "));
+    db.execute(
+        """
+        CREATE OR REPLACE TABLE items AS SELECT %1$s FROM earlier target WHERE %3$s;
+        CREATE OR REPLACE TABLE news AS SELECT %2$s FROM kept;
+        %4$s;
+        INSERT INTO items SELECT %1$s FROM earlier target WHERE %3$s IS NOT TRUE
+        """
+            .formatted(stored, given, scope(merge), merge.sql().text()));
+    String marked = "SELECT " + stored + " FROM later";
+    long[] extra =
+        count("(FROM items EXCEPT ALL " + marked + ")", "(" + marked + " EXCEPT ALL FROM items)");
+    if (extra[0] + extra[1] > 0) {
+      throw new AssertionError("In DuckDB, the text does not mean what it was made from");
+    }
+  }
+
+  private Verdict conclude(Change change, Counts counts, List<String> after, boolean dryRun)
+      throws SQLException {
+    Set<Class<?>> errors = guardErrors(change, counts);
     if (errors.isEmpty() && counts.changed() && !dryRun) {
       columns = after;
       db.execute("CREATE OR REPLACE TABLE stored AS SELECT * EXCLUDE (rid, written) FROM later");
@@ -114,14 +178,15 @@ final class Oracle {
 
   private Set<Class<?>> clauseErrors(Merge merge) throws SQLException {
     Set<Class<?>> errors = new HashSet<>();
+    String byDefault = merge.sql() == null ? "FAIL" : "ALLOW_NEW";
     String repeated =
-        "ALLOW_NEW".equals(merge.options().get("duplicateKeys"))
+        merge.options().getOrDefault("duplicateKeys", byDefault).equals("ALLOW_NEW")
             ? "rid IS NOT NULL GROUP BY rid"
-            : comparable(merge) + " GROUP BY " + String.join(", ", merge.keys());
+            : comparable(merge) + " GROUP BY " + sourceKeys(merge);
     long[] found =
         count(
             "acts WHERE act = 'Fail'",
-            "(SELECT 1 FROM acts WHERE " + repeated + " HAVING count(DISTINCT ord) > 1)");
+            "(SELECT 1 FROM acts source WHERE " + repeated + " HAVING count(DISTINCT ord) > 1)");
     if (found[0] > 0) {
       errors.add(MergeAbortedException.class);
     }
@@ -131,21 +196,21 @@ final class Oracle {
     return errors;
   }
 
-  private Set<Class<?>> guardErrors(Merge merge, Counts counts) throws SQLException {
+  private Set<Class<?>> guardErrors(Change change, Counts counts) throws SQLException {
     Set<Class<?>> errors = new HashSet<>();
-    if (merge.options().containsKey("scope")
-        && count("later target WHERE written[1] AND " + scope(merge) + " IS NOT TRUE")[0] > 0) {
+    if (change.options().containsKey("scope")
+        && count("later target WHERE written[1] AND " + scope(change) + " IS NOT TRUE")[0] > 0) {
       errors.add(InvalidInputException.class);
     }
-    if (merge.options().get("maxDeletedRows") instanceof Integer most && counts.deleted() > most) {
+    if (change.options().get("maxDeletedRows") instanceof Integer most && counts.deleted() > most) {
       errors.add(MergeAbortedException.class);
     }
     return errors;
   }
 
-  private Counts counts(Merge merge, List<String> compared) throws SQLException {
+  private void findChanged(Change change, List<String> compared) throws SQLException {
     String differs =
-        merge.enabled("skipUnchanged")
+        change.enabled("skipUnchanged")
             ? each(compared, "later.# IS DISTINCT FROM earlier.#", " OR ")
             : "true";
     db.execute(
@@ -155,6 +220,10 @@ final class Oracle {
         WHERE later.written IS NULL OR later.written[1] AND (%s)
         """
             .formatted(differs));
+  }
+
+  private Counts counts(Merge merge, List<String> compared) throws SQLException {
+    findChanged(merge, compared);
     long[] n =
         count(
             "later WHERE rid IS NULL",
@@ -166,14 +235,7 @@ final class Oracle {
   }
 
   private static String sql(Clause clause, Merge merge, List<String> columns) {
-    Map<String, String> values = new LinkedHashMap<>();
-    if (clause.values() != null) {
-      values.putAll(clause.values());
-    } else {
-      merge.source().names().stream()
-          .filter(columns::contains)
-          .forEach(name -> values.put(name, "source." + name));
-    }
+    Map<String, String> values = new LinkedHashMap<>(merge.values(clause, columns));
     // Setting a list makes DuckDB rewrite the row. In place, it would not store -0.0 over 0.0.
     values.put("written", "[true]");
     String rows =
@@ -184,10 +246,7 @@ final class Oracle {
         };
     String action =
         switch (clause.action()) {
-          case "Update", "UpdateAll" ->
-              values.entrySet().stream()
-                  .map(e -> e.getKey() + " = " + e.getValue())
-                  .collect(joining(", ", "UPDATE SET ", ""));
+          case "Update", "UpdateAll" -> "UPDATE SET " + MergeSql.assignments(values);
           case "Insert", "InsertAll" ->
               "INSERT (%s) VALUES (%s)"
                   .formatted(
@@ -216,20 +275,28 @@ final class Oracle {
     return order.isEmpty()
         ? ""
         : "QUALIFY NOT (%s) OR row_number() OVER (PARTITION BY %s ORDER BY %s) = 1"
-            .formatted(comparable(merge), String.join(", ", merge.keys()), order);
+            .formatted(comparable(merge), sourceKeys(merge), order);
+  }
+
+  private static String sourceKeys(Merge merge) {
+    return merge.keys().stream().map(Key::source).collect(joining(", "));
   }
 
   private static String comparable(Merge merge) {
-    return merge.enabled("nullKeysMatch") ? "true" : each(merge.keys(), "# IS NOT NULL", " AND ");
+    return merge.keys().stream()
+        .map(key -> key.nullsMatch() ? "true" : key.source() + " IS NOT NULL")
+        .collect(joining(" AND "));
   }
 
   private static String matches(Merge merge) {
-    String equals = merge.enabled("nullKeysMatch") ? "IS NOT DISTINCT FROM" : "=";
-    return each(merge.keys(), "source.# " + equals + " target.#", " AND ") + " AND " + scope(merge);
+    List<String> all = new ArrayList<>(merge.terms());
+    merge.keys().forEach(key -> all.add(key.equality(true)));
+    return each(all, "#", " AND ") + " AND " + scope(merge);
   }
 
-  private static String scope(Merge merge) {
-    return "(" + merge.options().getOrDefault("scope", "true") + ")";
+  private static String scope(Change change) {
+    String scope = (String) change.options().getOrDefault("scope", "true");
+    return "(" + scope.replaceAll("\\bv\\b", "target.v") + ")";
   }
 
   private static String condition(Clause clause) {

@@ -9,7 +9,7 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** Random merges give what DuckDB's MERGE INTO gives. */
+/** Random merges, deletes and updates give what DuckDB's statements give. */
 class PropertyTest {
   private static Scenarios scenarios;
 

@@ -7,6 +7,7 @@ import io.lancemerge.LanceTable;
 import io.lancemerge.MergeInsertBuilder;
 import io.lancemerge.MergeResult;
 import io.lancemerge.Source;
+import io.lancemerge.StatementBuilder;
 import io.lancemerge.conformance.DuckDb;
 import io.lancemerge.conformance.Race;
 import io.lancemerge.conformance.Sources;
@@ -21,9 +22,10 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import org.apache.arrow.vector.types.pojo.Field;
 
-/** One random table, and several merges through one handle, each compared with the oracle. */
+/** One random table, and several changes through one handle, each compared with the oracle. */
 final class Scenario {
   private final Dice dice;
   private final int scale;
@@ -68,7 +70,7 @@ final class Scenario {
         maintain(table, "optimizeIndices");
       }
       for (int remaining = 2 + dice.below(5); remaining > 0; remaining--) {
-        merge(table, dice.percent(25));
+        change(table, dice.percent(25));
         if (dice.percent(20)) {
           otherWriter();
         }
@@ -86,7 +88,7 @@ final class Scenario {
         case 0 -> maintain(table, "compact");
         case 1 -> maintain(table, "optimizeIndices");
         case 2 -> append(table);
-        default -> merge(table, false);
+        default -> change(table, false);
       }
     }
   }
@@ -105,18 +107,29 @@ final class Scenario {
     oracle.insert(more);
   }
 
+  /** A merge that the builder's methods describe first has a dry run as SQL. */
+  private void change(LanceTable table, boolean raced) throws Exception {
+    Change change = merges.next(table.schema());
+    if (change instanceof Merge merge && merge.sql() == null) {
+      Optional<Merge> spelled = merges.spelled(merge, table.schema());
+      if (spelled.isPresent()) {
+        check(table, spelled.get(), false, true);
+      }
+    }
+    check(table, change, raced, !raced && dice.percent(5));
+  }
+
   /** The oracle runs after the library, and so after any writer that won a race against it. */
-  private void merge(LanceTable table, boolean raced) throws Exception {
-    Merge merge = merges.next(table.schema());
-    boolean dryRun = !raced && dice.percent(5);
-    history.add((dryRun ? "dry run " : raced ? "raced merge " : "merge ") + merge);
+  private void check(LanceTable table, Change change, boolean raced, boolean dryRun)
+      throws Exception {
+    history.add((dryRun ? "dry run " : raced ? "raced " : "") + change);
     Race race = new Race(this::otherWriter);
     long version = table.version();
     MergeResult result;
     try {
-      result = execute(table, merge, raced ? race : null, dryRun);
+      result = execute(table, change, raced ? race : null, dryRun);
     } catch (LanceMergeException e) {
-      if (!oracle.merge(merge, true).errors().contains(e.getClass())) {
+      if (!oracle.apply(change, true).errors().contains(e.getClass())) {
         throw e;
       }
       note(e.getClass().getSimpleName(), true);
@@ -125,43 +138,66 @@ final class Scenario {
     }
     history.add("gave " + result);
 
-    Oracle.Verdict verdict = oracle.merge(merge, dryRun);
+    Oracle.Verdict verdict = oracle.apply(change, dryRun);
     assertThat(verdict.errors()).as("exceptions that were due").isEmpty();
     assertThat(counts(result)).isEqualTo(verdict.counts());
-    assertThat(result.numSourceRows()).isEqualTo(merge.source().all().size());
+    assertThat(result.numSourceRows())
+        .isEqualTo(change instanceof Merge merge ? merge.source().all().size() : 0);
     if (!race.happened()) {
       assertThat(table.version())
           .isEqualTo(version + (verdict.counts().changed() && !dryRun ? 1 : 0));
     }
     compareRows(table);
-    note("merges that lost a race", result.numAttempts() > 1);
-    note("merges that spilled", result.bytesSpilled() > 0);
+    note("calls that lost a race", result.numAttempts() > 1);
+    note("calls that spilled", result.bytesSpilled() > 0);
   }
 
-  private MergeResult execute(LanceTable table, Merge merge, Race race, boolean dryRun)
+  private MergeResult execute(LanceTable table, Change change, Race race, boolean dryRun)
       throws Exception {
-    MergeInsertBuilder builder =
-        Calls.apply(table.mergeInsert(merge.keys().toArray(String[]::new)), merge.calls());
+    try {
+      return change instanceof Merge merge
+          ? merge(table, merge, race, dryRun)
+          : statement(table, (Statement) change, race, dryRun);
+    } finally {
+      RandomMerges.SPEED_UPS.forEach(name -> System.clearProperty(property(name)));
+    }
+  }
+
+  private MergeResult merge(LanceTable table, Merge merge, Race race, boolean dryRun)
+      throws Exception {
+    MergeInsertBuilder builder = merge.builder(table);
     if (race != null) {
       builder.progress(race);
     }
     if (dice.percent(25)) {
       builder.maxRowsPerFile(1 + scale / 5);
     }
-    Source source = sources.of(merge.kind(), merge.source());
+    Source source = sources.of(merge.kind(), merge.given());
     if (dice.percent(20)) {
       source = source.withRowCount(dice.pick(List.of(0L, 5L, 1_000_000_000L)));
     }
-    merge.tuning().forEach((name, on) -> System.setProperty(property(name), on.toString()));
-    try {
-      note("merges", true);
-      if (dice.percent(20)) {
-        checkSpeedUps(builder.explain(source), merge);
-      }
-      return dryRun ? builder.dryRun(source) : builder.execute(source);
-    } finally {
-      RandomMerges.SPEED_UPS.forEach(name -> System.clearProperty(property(name)));
+    force(merge);
+    note("merges", true);
+    note("merges as SQL", merge.sql() != null);
+    note("merges with further ON terms", !merge.terms().isEmpty());
+    if (dice.percent(20)) {
+      checkSpeedUps(builder.explain(source), merge);
     }
+    return dryRun ? builder.dryRun(source) : builder.execute(source);
+  }
+
+  private MergeResult statement(LanceTable table, Statement statement, Race race, boolean dryRun) {
+    StatementBuilder builder = statement.builder(table);
+    if (race != null) {
+      builder.progress(race);
+    }
+    force(statement);
+    note(statement.deletes() ? "deletes" : "updates", true);
+    return dryRun ? builder.dryRun() : builder.execute();
+  }
+
+  private static void force(Change change) {
+    change.tuning().forEach((name, on) -> System.setProperty(property(name), on.toString()));
   }
 
   private void checkSpeedUps(String plan, Merge merge) {
