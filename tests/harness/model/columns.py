@@ -52,6 +52,8 @@ class Column:
     """For a plain column, the kind of the table's column, which its values must suit."""
     drawn: set[object] = field(default_factory=set, compare=False)
     """Every value that a dictionary was ever offered. Copies of the column share the set."""
+    identity: object = field(default_factory=object, compare=False, repr=False)
+    """Stays the same when the column gets another name or type."""
 
     def __str__(self) -> str:
         inner = ", ".join(map(str, self.children)) or str(self.type)

@@ -158,7 +158,8 @@ def _kinds(column: Column) -> Sequence[str]:
     if column.kind is Kind.SCALAR:
         if column.type in (pa.string(), pa.large_string()):
             return (*_ORDERED, "BLOOMFILTER", *_TEXT)
-        hashable = column.type not in (pa.bool_(), pa.decimal128(12, 2), pa.binary(4))
+        is_decimal = pa.types.is_decimal(column.type)
+        hashable = not is_decimal and column.type not in (pa.bool_(), pa.binary(4))
         return ("BTREE", *_ORDERED, *["BLOOMFILTER"] * hashable)
     if column.kind in LISTS and column.children[0].kind is Kind.SCALAR:
         return ["LABEL_LIST"] * 4 if column.children[0].type == pa.string() else ()

@@ -1,4 +1,4 @@
-"""The steps that call the library."""
+"""The steps that call the library. One that does not apply to the table returns None."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +9,7 @@ from harness.model import refusals, sources
 from harness.model.columns import Kind
 from harness.model.compare import Mismatch
 from harness.model.filters import literal, new_filter
+from harness.model.indices import indices_of
 from harness.model.refusals import Refusal
 from harness.model.rows import Clauses, Model, Row, merged
 from harness.model.sources import Shape
@@ -24,6 +25,8 @@ class Prediction:
     refusals: Sequence[Refusal] = ()
     """The reasons for which the library may refuse the call instead."""
     counts: dict[str, int] = field(default_factory=dict)
+    indices: Sequence[str] | None = None
+    """Their names afterwards, if they may be others than before."""
 
     def check(self, result: Any) -> None:
         """For a call that was not refused."""
@@ -102,6 +105,28 @@ def evolve_schema(world: World) -> Step:
     return _insert(world, shape, overwrite=False) if world.chance(0.3) else _upsert(world, shape)
 
 
+def widen_types(world: World) -> Step | None:
+    shape = sources.widening(world, _any_shape(world))
+    if shape is None:
+        return None
+    return _insert(world, shape, overwrite=False) if world.chance(0.3) else _upsert(world, shape)
+
+
+def restore(world: World) -> Step | None:
+    choices = world.known_versions()[:-1]
+    if not choices:
+        return None
+    version = world.random.choice(choices)
+    after = world.history[version]
+    indices = list(indices_of(world.dataset().checkout_version(version), after))
+    counts = {"version": world.dataset().version + 1}
+    return Step(
+        f"version {version}",
+        lambda _: {"version": world.table.call({"restore": version})},
+        lambda _: Prediction(after, counts=counts, indices=indices),
+    )
+
+
 def compact(world: World) -> Step:
     def predict(model: Model) -> Prediction:
         refused = refusals.of_rewriting(model, world.file_version)
@@ -125,7 +150,9 @@ def cleanup(world: World) -> Step:
     return Step("of age zero", lambda _: world.table.call({"cleanup": "PT0S"}))
 
 
-STEPS: dict[Callable[[World], Step], float] = {
+Weights = dict[Callable[[World], Step | None], float]
+
+STEPS: Weights = {
     insert: 2,
     overwrite: 0.6,
     upsert: 5,
@@ -137,6 +164,9 @@ STEPS: dict[Callable[[World], Step], float] = {
     optimize_indices: 2.5,
     cleanup: 1,
 }
+
+LATER_STEPS: Weights = STEPS | {widen_types: 30, restore: 10}
+"""For a seed's second round. A change to `STEPS` would give the pinned seeds other steps."""
 
 
 def _always(_: Row) -> bool:
@@ -154,7 +184,7 @@ def _options(world: World, shape: Shape) -> list[Call]:
         parallelism=(1, 3),
     )
     if shape.evolved:
-        chosen["evolveSchema"] = True
+        chosen[shape.option] = True
     return [{name: value} for name, value in chosen.items()]
 
 

@@ -100,7 +100,7 @@ def add_column(world: World) -> Step:
     model, name = world.model, new_name(world.random, world.model.columns)
     original = world.random.choice(model.columns)
     if original.kind is Kind.SCALAR and world.chance(0.6):
-        copy = replace(original, name=name, key=False)
+        copy = replace(original, name=name, key=False, identity=object())
         rows = [row | {name: row[original.name]} for row in model.rows]
         values = {name: quoted((original.name,))}
         after = Model((*model.columns, copy), rows)
@@ -210,8 +210,7 @@ def cleanup(world: World) -> Step:
 
 
 def restore(world: World) -> Step | None:
-    kept = [entry["version"] for entry in world.dataset().versions()][:-1]
-    choices = [version for version in kept if version in world.history]
+    choices = world.known_versions()[:-1]
     return restoring(world, world.random.choice(choices)) if choices else None
 
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from harness.java import Java, JavaError
 from harness.model import our_steps, pylance_steps
+from harness.model.changes import check_changes
 from harness.model.checks import check_with_ours, check_with_pylance
 from harness.model.columns import Kind
 from harness.model.compare import Mismatch
@@ -18,7 +19,8 @@ from harness.model.rows import Model
 from harness.model.schemas import FILE_VERSIONS, new_schema
 from harness.model.world import World
 
-STEPS = 8
+_FIRST_ROUND = 8
+_SECOND_ROUND = 3
 
 # More than a batch of Lance's scans, and several pages of a BTREE.
 _LARGE_TABLE = 10_000
@@ -67,6 +69,8 @@ class Run:
         self.world = World(random, table, folder, version, batch_rows, Model(columns))
         self.outcome = Outcome(seed)
         self.untouched = True
+        # A version of pylance's that was undone may be unreadable. None lies after this one.
+        self.sound_since = 0
         # Checks have their own generator, so that a change to them leaves a seed's steps alone.
         self.queries = Random(seed)
 
@@ -92,15 +96,34 @@ class Run:
             self._theirs(pylance_steps.create_index)
         if world.chance(0.25):
             self._theirs(pylance_steps.configure)
-        taken = 0
-        while taken < STEPS:
+        self._round(_FIRST_ROUND, our_steps.STEPS)
+        self._round(_SECOND_ROUND, our_steps.LATER_STEPS)
+
+    def _round(self, steps: int, ours: our_steps.Weights) -> None:
+        world, taken = self.world, 0
+        while taken < steps:
+            before = max(world.history)
             # The last step is ours, to meet whatever pylance has left.
-            if taken == STEPS - 1 or world.chance(0.55):
-                self._ours(self._choose(our_steps.STEPS))
-            elif not self._theirs(self._choose(pylance_steps.STEPS)):
-                continue
-            check_with_ours(world.table, world.model, world.indices.values(), self.queries)
-            taken += 1
+            if taken == steps - 1 or world.chance(0.55):
+                applies = self._ours(self._choose(ours))
+            else:
+                applies = self._theirs(self._choose(pylance_steps.STEPS))
+            if applies:
+                check_with_ours(world.table, world.model, world.indices.values(), self.queries)
+                self._check_changes(before, max(world.history))
+                taken += 1
+        versions = self._sound_versions()
+        self._check_changes(versions[0], versions[-1])
+        self._check_changes(*sorted(self.queries.choices(versions, k=2)))
+
+    def _sound_versions(self) -> list[int]:
+        return [version for version in self.world.known_versions() if version >= self.sound_since]
+
+    def _check_changes(self, after: int, up_to: int) -> None:
+        if after in self._sound_versions():
+            rows = check_changes(self.world.table, self.world.history, after, up_to)
+            self.outcome.tally["changes", "ranges applied"] += 1
+            self.outcome.tally["changes", "rows in them"] += rows
 
     def _force_speed_ups(self) -> None:
         """Tables this small would never be worth them."""
@@ -112,9 +135,12 @@ class Run:
     def _choose(self, weights: Mapping[_Make, float]) -> _Make:
         return self.world.random.choices(list(weights), list(weights.values()))[0]
 
-    def _ours(self, make: Callable[[World], our_steps.Step]) -> None:
+    def _ours(self, make: Callable[[World], our_steps.Step | None]) -> bool:
+        """Returns whether the step applies to the table."""
         world, log, tally = self.world, self.outcome.log, self.outcome.tally
         step = make(world)
+        if step is None:
+            return False
         log.append(f"ours: {make.__name__} {step.text}")
         tally["our steps", make.__name__] += 1
         try:
@@ -125,17 +151,17 @@ class Run:
                 raise
             log.append(f"  refused: {str(error).splitlines()[0]}")
             tally["our refusals", reasons[0]] += 1
-            model = world.model
+            prediction = our_steps.Prediction(world.model)
         else:
             prediction = step.predict(world.model)
             prediction.check(result)
-            model = prediction.after
         self.untouched = False
-        before = list(world.indices)
-        self._adopt(model)
-        if list(world.indices) != before:
-            raise Mismatch(f"the indices were {before}, and are {list(world.indices)}")
+        expected = list(world.indices if prediction.indices is None else prediction.indices)
+        self._adopt(prediction.after)
+        if list(world.indices) != expected:
+            raise Mismatch(f"the indices are {list(world.indices)}, not {expected}")
         tally.update(("indices queried after our steps", i.kind) for i in world.indices.values())
+        return True
 
     def _rival(self) -> None:
         self.outcome.log.append("  just before its commit:")
@@ -172,6 +198,7 @@ class Run:
             step = pylance_steps.restoring(self.world, max(history))
             step.run()
             self._adopt(step.after)
+            self.sound_since = max(history)
 
     def _adopt(self, model: Model) -> None:
         dataset = self.world.dataset()

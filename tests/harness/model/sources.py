@@ -18,15 +18,26 @@ from harness.model.schemas import FILE_VERSIONS, new_column, new_name
 from harness.model.world import World
 
 _KINDS = ("LIST", "LIST", "SUPPLIER", "ONE_SHOT", "PARTITIONED", "ARROW_FILES", "PARQUET")
+_WIDER = {
+    pa.int8(): (pa.int16(), pa.int64()),
+    pa.int16(): (pa.int32(),),
+    pa.int32(): (pa.int64(),),
+    pa.uint16(): (pa.uint32(), pa.int32()),
+    pa.uint32(): (pa.uint64(),),
+    pa.float32(): (pa.float64(),),
+    pa.decimal128(12, 2): (pa.decimal128(13, 2), pa.decimal128(30, 2)),
+}
 
 
 @dataclass(frozen=True)
 class Shape:
-    """The columns of a source. If some are new, `evolved` has the table's columns with them."""
+    """The columns of a source. If it changes the table's, `evolved` has the new ones."""
 
     columns: Sequence[Column]
     evolved: Sequence[Column] = ()
     refusals: Sequence[Refusal] = ()
+    option: str = "evolveSchema"
+    """What allows that change."""
 
     def applied_to(self, model: Model) -> Model:
         return model.reshaped(self.evolved) if self.evolved else model
@@ -84,6 +95,25 @@ def evolving(world: World, shape: Shape) -> Shape:
     evolved = with_child(model.columns, new.decoded())
     refused = [refusals.PACKED_CHILD] if parent.kind is Kind.PACKED else []
     return Shape(with_child(shape.columns, new), evolved, refused)
+
+
+def widening(world: World, shape: Shape) -> Shape | None:
+    """With a wider type for a key, another column or a struct's child, if there is a narrow one."""
+    given = {path for path, _ in paths(shape.columns)}
+    narrow = [
+        (path, column)
+        for path, column in paths(world.model.columns)
+        if column.kind is Kind.SCALAR and column.type in _WIDER and path in given
+    ]
+    if not narrow:
+        return None
+    path, column = world.random.choice(narrow)
+    wider = world.random.choice(_WIDER[column.type])
+
+    def widened(columns: Sequence[Column]) -> Sequence[Column]:
+        return edited(columns, path, lambda old: [replace(old, type=wider)])
+
+    return Shape(widened(shape.columns), widened(world.model.columns), option="widenTypes")
 
 
 def feed(world: World, shape: Shape, keys: Callable[[int], list[int]]) -> Feed:

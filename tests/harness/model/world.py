@@ -40,6 +40,11 @@ class World:
     def dataset(self) -> lance.LanceDataset:
         return lance.dataset(self.table.uri)
 
+    def known_versions(self) -> list[int]:
+        """Those that have a model, and that no cleanup has removed, in ascending order."""
+        kept = [entry["version"] for entry in self.dataset().versions()]
+        return [version for version in kept if version in self.history]
+
     def chance(self, share: float) -> bool:
         return self.random.random() < share
 
