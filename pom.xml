@@ -22,6 +22,7 @@
   <modules>
     <module>java/core</module>
     <module>java/examples</module>
+    <module>java/debezium-example</module>
     <module>java/conformance</module>
     <module>java/spark</module>
     <module>benchmarks/runner</module>

@@ -51,7 +51,7 @@ def _server(folder: Path) -> Iterator[str]:
         port = probe.getsockname()[1]
     login = (f"--username={_ROLE}", "--pwfile=password", "--auth=scram-sha-256")
     run("initdb", *login, "--encoding=UTF8", "--no-locale", "--no-sync")
-    settings = f"-h {_LOOPBACK} -p {port} -k '' -c fsync=off"
+    settings = f"-h {_LOOPBACK} -p {port} -k '' -c fsync=off -c wal_level=logical"
     try:
         run("pg_ctl", "--log=server.log", f"--options={settings}", "start")
     except subprocess.CalledProcessError:

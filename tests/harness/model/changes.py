@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
 from typing import Any
 
+import pyarrow as pa
+
 from harness.java import Table
 from harness.model.arrow import values_of
-from harness.model.columns import STRUCTS, Column, Path, paths
+from harness.model.columns import STRUCTS, Column, Kind, Path, paths
 from harness.model.compare import Mismatch, compare
 from harness.model.rows import Model, Row
 
@@ -29,7 +32,7 @@ def check_changes(table: Table, history: Mapping[int, Model], after: int, up_to:
         raise Mismatch(f"{what} has {len(found)} rows, although no step changed one")
 
     columns = [column for column in last.columns if _can_follow(column, models)]
-    cells = [values_of(column, found) for column in columns]
+    cells = [values_of(_widest(column), found) for column in columns]
     images = [repr([values[row] for values in cells]) for row in range(len(found))]
     versions, kinds = found["_commit_version"].to_pylist(), found["_change_type"].to_pylist()
     if versions != sorted(versions) or not all(after < version <= up_to for version in versions):
@@ -46,6 +49,14 @@ def check_changes(table: Table, history: Mapping[int, Model], after: int, up_to:
     expected = (_image(row, last.columns, columns) for row in last.rows)
     compare(f"version {after} with {what}", rows.elements(), expected)
     return len(found)
+
+
+def _widest(column: Column) -> Column:
+    """After a restore, the changes may hold numbers that the last version's type cannot."""
+    kind = column.type
+    if column.kind is Kind.SCALAR and pa.types.is_integer(kind) and kind != pa.uint64():
+        kind = pa.int64()
+    return replace(column, type=kind, children=tuple(map(_widest, column.children)))
 
 
 def _image(row: Row, own: Sequence[Column], wanted: Sequence[Column]) -> str:

@@ -75,6 +75,36 @@ class ExamplesTest {
   }
 
   @Test
+  void reingest() throws Throwable {
+    assertThat(output(Reingest::main))
+        .containsSubsequence(
+            "inserted=1, updated=1, deleted=1",
+            "Chunks: (foxes, 0, They dig.) (owls, 0, They fly.) (owls, 1, They hunt.)\n");
+  }
+
+  @Test
+  void slowDimension() throws Throwable {
+    assertThat(output(SlowDimension::main))
+        .containsSubsequence(
+            "inserted=2, updated=1",
+            "Periods: (1, Oslo, 2025-01-01, 2025-06-01) (1, Rome, 2025-06-01, null)"
+                + " (2, Lima, 2025-01-01, null) (3, Pune, 2025-06-01, null)\n");
+  }
+
+  @Test
+  void undoLoad() throws Throwable {
+    assertThat(output(UndoLoad::main))
+        .contains("Without Tuesday: (bolt, 30) (nut, 12)\n")
+        .contains("Before Tuesday: (bolt, 30) (nut, 10)\n");
+  }
+
+  @Test
+  void erasePerson() throws Throwable {
+    assertThat(output(ErasePerson::main))
+        .contains("Erased 2 rows", "Visits: (2, bo@example.com, /cart)\n");
+  }
+
+  @Test
   void textFiles() throws Throwable {
     assertThat(output(TextFiles::main))
         .containsSubsequence(
