@@ -9,7 +9,7 @@ use super::execution::WriteCall;
 use crate::base::{ErrorKind, Result, catching};
 use crate::commit::CommitLock;
 use crate::reader::TargetReader;
-use crate::storage::{Snapshot, StoredTable, Upkeep};
+use crate::storage::{CompactionGoal, Leftovers, Snapshot, StoredTable, Upkeep};
 
 const ATTEMPTS: usize = 5;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
@@ -19,6 +19,8 @@ pub(crate) enum Maintenance {
     OptimizeIndices(Upkeep),
     /// For merges on these key columns.
     CreateIndex(Vec<String>),
+    /// Leaves deleted and overwritten values only in the files of earlier versions.
+    PurgeDeleted,
 }
 
 impl Maintenance {
@@ -27,9 +29,12 @@ impl Maintenance {
         loop {
             let base = table.latest_writable().await?;
             let work = match &self {
-                Self::Compact(upkeep) => compact(table, &base, *upkeep).boxed(),
+                Self::Compact(upkeep) => {
+                    compact(table, &base, CompactionGoal::Upkeep(*upkeep)).boxed()
+                }
                 Self::OptimizeIndices(upkeep) => table.optimize_indices(&base, *upkeep).boxed(),
                 Self::CreateIndex(keys) => table.index_keys(&base, keys).boxed(),
+                Self::PurgeDeleted => purge(table, &base, commit_lock.is_some()).boxed(),
             };
             match catching(work).await {
                 Err(error) if error.kind() == ErrorKind::CommitConflict && attempt < ATTEMPTS => {
@@ -46,8 +51,23 @@ impl Maintenance {
     }
 }
 
-async fn compact(table: &StoredTable, base: &Snapshot, upkeep: Upkeep) -> Result<()> {
-    let compaction = Arc::new(table.plan_compaction(base, upkeep).await?);
+/// Each step commits on its own, and leaves a table whose indices answer rightly.
+async fn purge(table: &StoredTable, base: &Snapshot, has_lock: bool) -> Result<()> {
+    base.check_purgeable().await?;
+    let leftovers = Leftovers::find(table, base).await?;
+    compact(table, base, CompactionGoal::Erasure).await?;
+    table
+        .rebuild_indices(&table.latest_writable().await?)
+        .await?;
+    let _commit_lock = match has_lock {
+        true => CommitLock::default(),
+        false => CommitLock::acquire(base, LONGEST_WAIT).await?,
+    };
+    leftovers.remove(table).await
+}
+
+async fn compact(table: &StoredTable, base: &Snapshot, goal: CompactionGoal) -> Result<()> {
+    let compaction = Arc::new(table.plan_compaction(base, goal).await?);
     let planned = Arc::clone(&compaction);
     // As a call, so that a failure removes the files of all its tasks.
     let rewritten = WriteCall::new(table.clone()).execute(move |execution| {

@@ -9,8 +9,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use lance::Dataset;
 use lance::dataset::index::DatasetIndexRemapperOptions;
 use lance::dataset::optimize::{
-    CompactionMode, CompactionOptions, CompactionPlan, CompactionTask, RewriteResult,
-    commit_compaction, plan_compaction,
+    CompactionMode, CompactionOptions, CompactionPlan, CompactionTask, IndexRemapMode,
+    RewriteResult, TaskData, commit_compaction, plan_compaction,
 };
 use lance_core::utils::tokio::get_num_compute_intensive_cpus;
 use lance_table::system_index::frag_reuse::FRAG_REUSE_INDEX_NAME;
@@ -20,14 +20,24 @@ use super::indices;
 use super::manifest::{CheckedCommits, attach_columns};
 use super::snapshot::{FragmentInfo, Snapshot};
 use super::storable::{
-    has_boolean_in_struct, has_list_in_struct, has_packed_struct, has_small_dictionary,
+    has_boolean_in_struct, has_dictionary, has_list_in_struct, has_packed_struct,
+    has_small_dictionary,
 };
 use super::table::StoredTable;
+use super::uncommitted::UncommittedFiles;
 use super::upkeep::{Upkeep, worth_compacting};
 use crate::base::{BatchStream, ErrorKind, Result, RowAddress, bail};
 
+/// What a compaction is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum CompactionGoal {
+    Upkeep(Upkeep),
+    /// To rewrite just the fragments that hold deleted or overwritten values, without those.
+    Erasure,
+}
+
 /// The table's own `lance.compaction.*` settings, as far as they are safe.
-async fn options(dataset: &Dataset, upkeep: Upkeep) -> Result<CompactionOptions> {
+async fn options(dataset: &Dataset, goal: CompactionGoal) -> Result<CompactionOptions> {
     let mut options = CompactionOptions::from_dataset_config(dataset.config())?;
     if indices::has_deferred_remaps(dataset).await? {
         // An index that is remapped now loses the rows whose earlier moves it has not seen yet.
@@ -35,12 +45,16 @@ async fn options(dataset: &Dataset, upkeep: Upkeep) -> Result<CompactionOptions>
     } else if options.defer_index_remap {
         // Lance refuses to defer with stable row ids. A deferral also ends our use of the indices,
         // which maintenance that nobody has called for must not.
-        options.defer_index_remap = upkeep == Upkeep::All
+        options.defer_index_remap = goal == CompactionGoal::Upkeep(Upkeep::All)
             && !dataset.manifest.uses_stable_row_ids()
             && indices::needing_remap(dataset).await?.is_empty();
     }
     let columns = Schema::from(dataset.schema()).fields;
-    if columns.iter().any(|column| needs_our_writer(column)) {
+    if goal == CompactionGoal::Erasure {
+        options.compaction_mode = Some(CompactionMode::Reencode);
+        // One person's rows can lie in every fragment, and the usual map has an entry for each row.
+        options.index_remap_mode = IndexRemapMode::Compact;
+    } else if columns.iter().any(|column| needs_our_writer(column)) {
         options.compaction_mode = Some(CompactionMode::Reencode);
     } else if options.compaction_mode == Some(CompactionMode::ForceBinaryCopy) {
         options.compaction_mode = Some(CompactionMode::TryBinaryCopy);
@@ -85,6 +99,7 @@ pub(crate) struct Compaction {
     /// The version to compact. Its commits go through our handler.
     pub(crate) snapshot: Snapshot,
     plan: CompactionPlan,
+    goal: CompactionGoal,
 }
 
 /// The fragments that a compaction has written.
@@ -95,30 +110,51 @@ impl StoredTable {
     pub(crate) async fn plan_compaction(
         &self,
         base: &Snapshot,
-        upkeep: Upkeep,
+        goal: CompactionGoal,
     ) -> Result<Compaction> {
-        let mut options = options(&base.dataset, upkeep).await?;
+        let mut options = options(&base.dataset, goal).await?;
         let handler = CheckedCommits {
             unexpected_index: (!options.defer_index_remap).then_some(FRAG_REUSE_INDEX_NAME),
             ..CheckedCommits::for_maintenance(base).await?
         };
         let mut dataset = self.load_with(handler).await?;
-        if upkeep == Upkeep::WhatPays {
+        if goal == CompactionGoal::Upkeep(Upkeep::WhatPays) {
             let chosen = worth_compacting(&dataset)?;
             let ids = dataset.fragments().iter().map(|own| own.id as u32);
             options.excluded_fragment_ids = ids.filter(|id| !chosen.contains(*id)).collect();
         }
-        let mut plan = plan_compaction(&dataset, &options).await?;
+        let mut plan = self.plan_for(goal, &dataset, &options).await?;
         if plan.num_tasks() > 0 && options.defer_index_remap {
             check_deferral(&dataset, &plan).await?;
         } else if plan.num_tasks() > 0 {
             indices::check_readable(&dataset).await?;
         }
         if plan.num_tasks() > 0 && indices::rebuild_legacy_text_indices(&mut dataset).await? {
-            plan = plan_compaction(&dataset, &options).await?;
+            plan = self.plan_for(goal, &dataset, &options).await?;
         }
         let snapshot = Snapshot::new(Arc::new(dataset), &self.location);
-        Ok(Compaction { snapshot, plan })
+        Ok(Compaction {
+            snapshot,
+            plan,
+            goal,
+        })
+    }
+
+    async fn plan_for(
+        &self,
+        goal: CompactionGoal,
+        dataset: &Dataset,
+        options: &CompactionOptions,
+    ) -> Result<CompactionPlan> {
+        let mut plan = plan_compaction(dataset, options).await?;
+        if goal == CompactionGoal::Erasure {
+            let snapshot = Snapshot::new(Arc::new(dataset.clone()), &self.location);
+            let tasks = snapshot.with_dead_values().map(|fragment| TaskData {
+                fragments: vec![fragment.clone()],
+            });
+            plan.tasks = tasks.collect();
+        }
+        Ok(plan)
     }
 }
 
@@ -128,7 +164,7 @@ impl Compaction {
         let tasks = self
             .plan
             .compaction_tasks()
-            .map(|task| rewrite(writer, read, task));
+            .map(|task| rewrite(writer, read, task, self.goal));
         let results = stream::iter(tasks.collect::<Vec<_>>())
             .buffer_unordered(get_num_compute_intensive_cpus())
             .try_collect();
@@ -148,10 +184,14 @@ async fn rewrite(
     writer: &FileWriter,
     read: &ReadRows,
     task: CompactionTask,
+    goal: CompactionGoal,
 ) -> Result<RewriteResult> {
     let snapshot = &writer.snapshot;
-    let (own, lances): (Vec<_>, Vec<_>) = (0..snapshot.working().len())
-        .partition(|&column| needs_our_writer(snapshot.stored().field(column)));
+    let (own, lances): (Vec<_>, Vec<_>) = (0..snapshot.working().len()).partition(|&column| {
+        let field = snapshot.stored().field(column);
+        // Lance would copy a dictionary with the values that no row has any more.
+        needs_our_writer(field) || (goal == CompactionGoal::Erasure && has_dictionary(field))
+    });
     if let Some(&column) = own.iter().find(|&&column| snapshot.has_blob(column)) {
         bail!(
             UnsupportedTable,
@@ -198,7 +238,14 @@ async fn with_columns(
             columns.to_vec(),
         );
         let file = writer.write_columns(columns, values, rows).await?;
+        let by_lance = fragment.files.clone();
         attach_columns(&writer.snapshot, fragment, columns, &file);
+        // If all the columns are ours, Lance has written them too.
+        let unused = by_lance.iter();
+        let unused = unused.filter(|old| fragment.files.iter().all(|own| own.path != old.path));
+        let (files, dataset) = (UncommittedFiles::default(), &writer.snapshot.dataset);
+        files.add_data(dataset, unused.collect(), false).await?;
+        files.remove_all().await;
     }
     Ok(result)
 }

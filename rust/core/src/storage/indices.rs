@@ -4,9 +4,11 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use lance::Dataset;
 use lance::Error::{Arrow, InvalidInput, NotFound, Unprocessable};
 use lance::index::{DatasetIndexExt, DatasetIndexInternalExt};
+use lance_core::datatypes::format_field_path;
 use lance_index::metrics::NoOpMetricsCollector;
 use lance_index::optimize::OptimizeOptions;
 use lance_index::{Index, IndexType};
@@ -74,7 +76,7 @@ async fn open(dataset: &Dataset, index: &IndexMetadata) -> Result<Arc<dyn Index>
         .map_err(|cause| unreadable_index(dataset, index, cause.into()))
 }
 
-async fn kind_of(dataset: &Dataset, index: &IndexMetadata) -> Result<IndexType> {
+pub(super) async fn kind_of(dataset: &Dataset, index: &IndexMetadata) -> Result<IndexType> {
     Ok(open(dataset, index).await?.index_type())
 }
 
@@ -87,7 +89,7 @@ pub(super) async fn check_readable(dataset: &Dataset) -> Result<()> {
 }
 
 /// One segment of each index.
-async fn by_name(dataset: &Dataset) -> Result<Vec<IndexMetadata>> {
+pub(super) async fn by_name(dataset: &Dataset) -> Result<Vec<IndexMetadata>> {
     let mut indices = of_users(dataset).await?;
     indices.sort_by(|a, b| a.name.cmp(&b.name));
     indices.dedup_by(|a, b| a.name == b.name);
@@ -258,7 +260,7 @@ pub(super) async fn rebuild_legacy_text_indices(dataset: &mut Dataset) -> Result
 }
 
 /// Replaces a scalar index by one with the same name and settings. False for a vector index.
-async fn rebuild(dataset: &mut Dataset, index: &IndexMetadata) -> Result<bool> {
+pub(super) async fn rebuild(dataset: &mut Dataset, index: &IndexMetadata) -> Result<bool> {
     if index.fields.len() > 1
         || !kind_of(dataset, index)
             .await
@@ -273,10 +275,25 @@ async fn rebuild(dataset: &mut Dataset, index: &IndexMetadata) -> Result<bool> {
     if is_btree(index) {
         build_btree(dataset, &column, name, &settings).await?;
     } else {
+        let column = path_without_items(dataset, index.fields[0]);
         dataset
             .create_index(&[&column], IndexType::Scalar, name, &settings, true)
             .await?;
     }
     log::info!("built the index {} of {} again", index.name, dataset.uri());
     Ok(true)
+}
+
+/// The path by which an index on a field is asked for, which leaves out the items of lists.
+fn path_without_items(dataset: &Dataset, field: i32) -> String {
+    let fields = dataset.schema().field_ancestry_by_id(field);
+    let (mut names, mut is_item) = (Vec::new(), false);
+    for field in fields.into_iter().flatten() {
+        names.extend((!is_item).then_some(field.name.as_str()));
+        is_item = matches!(
+            field.data_type(),
+            DataType::List(_) | DataType::LargeList(_)
+        );
+    }
+    format_field_path(&names)
 }

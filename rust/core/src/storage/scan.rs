@@ -1,16 +1,20 @@
 //! Reads live rows through Lance's scanner, with JSON as text and blobs as bytes.
 
+use std::collections::HashMap;
+
+use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Fields};
 use datafusion::execution::SendableRecordBatchStream;
-use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::{Expr, col, lit};
+use futures::TryStreamExt;
 use lance::dataset::scanner::Scanner;
-use lance_core::ROW_OFFSET;
 use lance_core::datatypes::BlobHandling;
+use lance_core::{ROW_ADDR, ROW_OFFSET};
 
 use super::damage::scan_naming_damage;
 use super::indices::has_deferred_remaps;
 use super::snapshot::Snapshot;
-use crate::base::{Memory, Result};
+use crate::base::{Ids, Memory, Result, RowAddress, RowId, error, gather, u64_values};
 
 impl Snapshot {
     /// Scans the table, through its indices where they can serve the filter.
@@ -58,6 +62,30 @@ impl Snapshot {
             scanner.filter_expr(filter).use_scalar_index(indexed);
         }
         scan_naming_damage(self.clone(), &scanner).await
+    }
+
+    /// Some columns of the live rows at `addresses`, in that order, as a scan returns them.
+    pub(crate) async fn take_with_blobs(
+        &self,
+        addresses: &Ids<RowAddress>,
+        columns: &[usize],
+    ) -> Result<RecordBatch> {
+        let wanted = addresses.iter().map(|address| lit(address.bits()));
+        let mut scanner = self.scanner(Some(columns))?;
+        scanner
+            .with_row_address()
+            .filter_expr(col(ROW_ADDR).in_list(wanted.collect(), false));
+        let batches = scan_naming_damage(self.clone(), &scanner).await?;
+        let batches: Vec<_> = batches.try_collect().await?;
+        let mut places = HashMap::new();
+        for (batch, rows) in batches.iter().enumerate() {
+            let found = u64_values(rows, rows.schema_ref().index_of(ROW_ADDR)?);
+            places.extend((found.iter().enumerate()).map(|(row, bits)| (*bits, (batch, row))));
+        }
+        let place = |address: RowAddress| places.get(&address.bits()).copied();
+        let picks: Option<Vec<_>> = addresses.iter().map(place).collect();
+        let picks = picks.ok_or_else(|| error!(Internal, "a scan has passed over a live row"))?;
+        gather(&batches, &picks)
     }
 
     /// What a scan's filter may read: the table's columns, and those that Lance keeps about each row.

@@ -99,6 +99,13 @@ pub(crate) fn has_small_dictionary(column: &Field) -> bool {
     })
 }
 
+/// Whether a column has a dictionary at any depth.
+pub(crate) fn has_dictionary(column: &Field) -> bool {
+    any_field(column, &|field| {
+        matches!(field.data_type(), DataType::Dictionary(..))
+    })
+}
+
 /// Whether a column is NOT NULL at any depth.
 pub(crate) fn has_not_null(column: &Field) -> bool {
     any_field(column, &|field| !field.is_nullable())
