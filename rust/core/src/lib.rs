@@ -31,9 +31,9 @@ pub use tokio_util::sync::CancellationToken;
 
 #[doc(hidden)]
 pub use crate::api::bridge;
-pub use crate::api::{InsertBuilder, MergeInsertBuilder, Table};
+pub use crate::api::{InsertBuilder, MergeInsertBuilder, StatementBuilder, Table};
 pub use crate::base::{Error, ErrorKind, Result, RowCounts};
 pub use crate::plan::{DuplicateKeys, WriteMode};
-pub use crate::run::{Phase, Progress, ProgressListener, WriteResult};
+pub use crate::run::{Commit, Phase, Progress, ProgressListener, WriteResult};
 pub use crate::source::{BadRow, BadRowListener, Source, SpillingTableProvider};
 pub use crate::storage::TableOptions;

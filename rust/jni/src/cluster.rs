@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use lance_merge::bridge::{
-    self, Cluster, ClusterOperation, MergeSpec, Round, RoundContext, RoundOutcome, WriteOptions,
+    self, Cluster, ClusterOperation, Round, RoundContext, RoundOutcome, WriteOptions,
 };
 use lance_merge::{Error, ErrorKind, Result, Table};
 use serde::Deserialize;
@@ -17,6 +17,7 @@ use crate::calls::{Answer, Caller};
 use crate::export::{StreamAddress, decode_schema};
 use crate::import::BufferGuard;
 use crate::message::Message;
+use crate::parameters::MergeRequest;
 use crate::sources::SourceSpec;
 
 /// What all steps of one call have in common.
@@ -24,7 +25,7 @@ use crate::sources::SourceSpec;
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct CallSpec {
     schema: String,
-    merge: Option<MergeSpec>,
+    merge: Option<MergeRequest>,
     options: Option<WriteOptions>,
     dry_run: Option<bool>,
     overwrite: Option<bool>,
@@ -83,7 +84,7 @@ impl Step {
     ) -> Result<Message> {
         let options = spec.options.unwrap_or_default();
         let listener = (options.progress == Some(true)).then(|| Arc::clone(&caller) as _);
-        let operation = match spec.merge {
+        let operation = match spec.merge.map(MergeRequest::into_spec).transpose()? {
             Some(merge) if spec.dry_run == Some(true) => ClusterOperation::DryRun(merge),
             Some(merge) => ClusterOperation::Merge(merge),
             None if spec.overwrite == Some(true) => ClusterOperation::Overwrite,

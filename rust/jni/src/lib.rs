@@ -9,6 +9,7 @@ mod import;
 mod logs;
 mod message;
 mod operations;
+mod parameters;
 mod registry;
 mod runtime;
 mod secrets;

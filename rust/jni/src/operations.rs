@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use lance_merge::bridge::{self, MergeSpec, WriteOptions};
+use lance_merge::bridge::{self, ScanSpec, WriteOptions};
 use lance_merge::{Error, ErrorKind, Result, Table, TableOptions};
 use serde::Deserialize;
 use serde_json::json;
@@ -17,6 +17,7 @@ use crate::cluster::{CallSpec, Step};
 use crate::export::{StreamAddress, decode_schema, encode_schema};
 use crate::import::BufferGuard;
 use crate::message::Message;
+use crate::parameters::{MergeRequest, ParameterSpecs};
 use crate::registry::Registry;
 use crate::runtime::runtime;
 use crate::secrets::Secrets;
@@ -56,6 +57,14 @@ enum Operation {
     LastCommitted {
         app_id: String,
     },
+    LastState {
+        app_id: String,
+    },
+    History,
+    Restore {
+        version: i64,
+    },
+    PurgeDeleted,
     Schema,
     CreateIndex {
         keys: Vec<String>,
@@ -68,7 +77,10 @@ enum Operation {
     Scan {
         columns: Option<Vec<String>>,
         filter: Option<String>,
+        parameters: Option<ParameterSpecs>,
         version: Option<i64>,
+        /// With a `version`, asks for the changes up to that.
+        after: Option<i64>,
         limit: Option<i64>,
         stream: StreamAddress,
     },
@@ -80,7 +92,7 @@ enum Operation {
     Merge {
         source: SourceSpec,
         options: Option<WriteOptions>,
-        merge: Box<MergeSpec>,
+        merge: Box<MergeRequest>,
         mode: Option<Mode>,
     },
     Cluster {
@@ -231,6 +243,14 @@ impl Operation {
             Self::LastCommitted { app_id } => {
                 json!({ "value": table?.last_committed(&app_id).await? })
             }
+            Self::LastState { app_id } => {
+                json!({ "state": table?.last_state(&app_id).await?.unwrap_or_default() })
+            }
+            Self::History => json!({ "commits": table?.history().await? }),
+            Self::Restore { version } => {
+                json!({ "value": table?.restore(not_negative("version", version)?).await? })
+            }
+            Self::PurgeDeleted => table?.purge_deleted().await.map(|()| json!({}))?,
             Self::Schema => json!({ "schema": encode_schema(&table?.schema().await?)? }),
             Self::CreateIndex { keys } => table?.create_index(keys).await.map(|()| json!({}))?,
             Self::Compact => table?.compact().await.map(|()| json!({}))?,
@@ -245,19 +265,28 @@ impl Operation {
             Self::Scan {
                 columns,
                 filter,
+                parameters,
                 version,
+                after,
                 limit,
                 stream,
             } => {
                 let version = version
                     .map(|version| not_negative("version", version))
                     .transpose()?;
-                let limit = limit.map(|rows| not_negative("limit", rows)).transpose()?;
-                let (columns, filter) = (columns.as_deref(), filter.as_deref());
-                stream.fill(
-                    bridge::scan(&table?, columns, filter, version, limit).await?,
-                    secrets,
-                )?;
+                let spec = ScanSpec {
+                    columns,
+                    filter,
+                    parameters: parameters.unwrap_or_default().into_parameters()?,
+                    limit: limit.map(|rows| not_negative("limit", rows)).transpose()?,
+                };
+                let batches = match after.zip(version) {
+                    Some((after, up_to)) => {
+                        bridge::changes(&table?, spec, not_negative("after", after)?, up_to).await?
+                    }
+                    None => bridge::scan(&table?, spec, version).await?,
+                };
+                stream.fill(batches, secrets)?;
                 json!({})
             }
             Self::Insert {
@@ -286,7 +315,7 @@ impl Operation {
                 mode,
             } => {
                 let options = options.unwrap_or_default();
-                let merge = bridge::merge(&table?, *merge, options, listeners(&caller));
+                let merge = bridge::merge(&table?, merge.into_spec()?, options, listeners(&caller));
                 let merge = merge.cancel_on(caller.cancel.clone());
                 let source = source.into_source(&caller, guard).await?;
                 match mode {

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::{StreamExt, TryStreamExt, stream};
-use lance_merge::bridge::{StreamSupplier, relaxed};
+use lance_merge::bridge::{StreamSupplier, relaxed, with_parameters};
 use lance_merge::{Error, ErrorKind, Result, Source};
 use serde::Deserialize;
 use serde_json::json;
@@ -15,12 +15,14 @@ use serde_json::json;
 use crate::calls::{Answer, Caller};
 use crate::export::{decode_schema, encode_schema};
 use crate::import::{BufferGuard, ExportedBatch, Ownership};
+use crate::parameters::ParameterSpecs;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct SourceSpec {
     row_count: Option<i64>,
     steps: Option<Vec<SourceStep>>,
+    parameters: Option<ParameterSpecs>,
     #[serde(flatten)]
     kind: Kind,
 }
@@ -104,6 +106,7 @@ impl SourceSpec {
             Kind::ArrowFiles { paths } => Source::arrow_files(paths),
             Kind::Lance { uri } => Source::lance(uri),
         };
+        let source = with_parameters(source, self.parameters.unwrap_or_default().into_parameters()?);
         let steps = self.steps.into_iter().flatten();
         let source = steps.fold(source, |source, SourceStep { column, sql }| match column {
             Some(name) => source.with_column(name, sql),

@@ -11,12 +11,13 @@ use super::merge::MergeInsertBuilder;
 use super::table::Table;
 use crate::base::Result;
 pub use crate::base::cores;
+pub use crate::expr::Parameters;
 pub use crate::plan::MergeSpec;
 pub use crate::run::{
-    Cluster, ClusterCall, ClusterOperation, Round, RoundContext, RoundOutcome, WriteOptions,
+    Cluster, ClusterCall, ClusterOperation, Round, RoundContext, RoundOutcome, ScanSpec, WriteOptions,
 };
-use crate::run::{ProgressListener, WriteCall, scan_table};
-use crate::source::BadRowListener;
+use crate::run::{ProgressListener, WriteCall, scan_changes, scan_table};
+use crate::source::{BadRowListener, Source};
 pub use crate::source::{StreamSupplier, relaxed};
 
 /// They hear of a call as far as its options ask for that.
@@ -54,15 +55,20 @@ pub fn insert(
     InsertBuilder { call, overwrite }
 }
 
-/// As [`Table::scan`], of at most `limit` rows.
-pub async fn scan(
-    table: &Table,
-    columns: Option<&[String]>,
-    filter: Option<&str>,
-    version: Option<u64>,
-    limit: Option<u64>,
-) -> Result<SendableRecordBatchStream> {
-    scan_table(&table.stored, columns, filter, version, limit).await
+/// As [`Table::scan`], from its whole description.
+pub async fn scan(table: &Table, spec: ScanSpec, version: Option<u64>) -> Result<SendableRecordBatchStream> {
+    scan_table(&table.stored, spec, version).await
+}
+
+/// As [`Table::changes`], from its whole description.
+pub async fn changes(table: &Table, spec: ScanSpec, after: u64, up_to: u64) -> Result<SendableRecordBatchStream> {
+    scan_changes(&table.stored, spec, after, up_to).await
+}
+
+/// A source whose SQL has these `parameters`.
+pub fn with_parameters(mut source: Source, parameters: Parameters) -> Source {
+    source.parameters = parameters;
+    source
 }
 
 /// A call on a cluster, whose source has this `schema`.

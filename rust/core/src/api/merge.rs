@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use datafusion::common::ScalarValue;
+
 use super::setters::write_option_setters;
 use super::table::Table;
 use crate::base::Result;
@@ -42,16 +44,8 @@ impl MergeInsertBuilder {
         condition: Option<&str>,
         values: &[(&str, &str)],
     ) -> Self {
-        let values = values
-            .iter()
-            .map(|(column, sql)| (column.to_string(), sql.to_string()))
-            .collect();
-        self.spec.clauses.push(ClauseSpec {
-            rows,
-            action,
-            condition: condition.map(String::from),
-            values: Some(values),
-        });
+        let clause = ClauseSpec::new((rows, action), condition, values);
+        self.spec.clauses.push(clause);
         self
     }
 
@@ -157,6 +151,26 @@ impl MergeInsertBuilder {
     /// Hides the table rows outside a predicate, and fails on writing a row outside it.
     pub fn scope(mut self, predicate: impl Into<String>) -> Self {
         self.spec.scope = Some(predicate.into());
+        self
+    }
+
+    /// Hides the table rows whose values in these columns do not occur in the source.
+    pub fn scope_to_source(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.spec.scope_to_source = Some(columns.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Takes a source row to lack `column` where `condition` holds. An update then keeps the old
+    /// value, and `latest_by` takes it from the key's latest row that has it.
+    pub fn unchanged_when(mut self, column: impl Into<String>, condition: impl Into<String>) -> Self {
+        let all = self.spec.unchanged_when.get_or_insert_default();
+        all.push((column.into(), condition.into()));
+        self
+    }
+
+    /// Binds `$name` in the merge's SQL. A list suits `IN ($name)`.
+    pub fn parameter(mut self, name: impl Into<String>, value: impl Into<ScalarValue>) -> Self {
+        self.spec.parameters.set(name.into(), value.into());
         self
     }
 

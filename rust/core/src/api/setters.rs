@@ -47,6 +47,12 @@ macro_rules! write_option_setters {
             self
         }
 
+        /// Gives a column the type of the source's column if that is wider, in the same commit.
+        pub fn widen_types(mut self, widen: bool) -> Self {
+            self.call.options.widen_types = Some(widen);
+            self
+        }
+
         /// Drops source columns that the table lacks.
         pub fn ignore_extra_columns(mut self, ignore: bool) -> Self {
             self.call.options.ignore_extra_columns = Some(ignore);
@@ -58,7 +64,39 @@ macro_rules! write_option_setters {
             self.call.options.idempotent = Some($crate::commit::Marker {
                 app_id: app_id.into(),
                 version,
+                state: None,
             });
+            self
+        }
+
+        /// As `idempotent`, with a `state` that commits with the data. `Table::last_state` returns it.
+        pub fn idempotent_with_state(
+            mut self,
+            app_id: impl Into<String>,
+            version: i64,
+            state: impl IntoIterator<Item = (String, String)>,
+        ) -> Self {
+            self.call.options.idempotent = Some($crate::commit::Marker {
+                app_id: app_id.into(),
+                version,
+                state: Some(state.into_iter().collect()),
+            });
+            self
+        }
+
+        /// Fails with a commit conflict if rows or columns have changed since `version`.
+        /// Maintenance does not count.
+        pub fn expect_version(mut self, version: u64) -> Self {
+            self.call.options.expect_version = Some(version.try_into().unwrap_or(i64::MAX));
+            self
+        }
+
+        /// Stores `properties` with the commit, for `Table::history` and Lance's tools to show.
+        pub fn commit_properties(
+            mut self,
+            properties: impl IntoIterator<Item = (String, String)>,
+        ) -> Self {
+            self.call.options.commit_properties = Some(properties.into_iter().collect());
             self
         }
 

@@ -1,5 +1,6 @@
 //! An open table.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,10 +9,11 @@ use datafusion::execution::SendableRecordBatchStream;
 
 use super::insert::InsertBuilder;
 use super::merge::MergeInsertBuilder;
+use super::statement::StatementBuilder;
 use crate::base::Result;
-use crate::commit::last_committed;
+use crate::commit::{last_committed, last_state};
 use crate::matching::SummaryCache;
-use crate::run::{AutoMaintenance, Maintenance, WriteCall, scan_table};
+use crate::run::{AutoMaintenance, Commit, Maintenance, ScanSpec, WriteCall, history, restore, scan_changes, scan_table};
 use crate::storage::{StoredTable, TableOptions, Upkeep};
 
 /// A Lance table. Every call starts from its latest version. Clones share their caches.
@@ -75,6 +77,23 @@ impl Table {
         MergeInsertBuilder::new(self, keys.into_iter().map(Into::into).collect())
     }
 
+    /// Starts a merge from a `MERGE INTO` statement, whose names of the two sides only qualify columns.
+    pub fn merge(&self, sql: impl Into<String>) -> MergeInsertBuilder {
+        let mut merge = MergeInsertBuilder::new(self, Vec::new());
+        merge.spec.sql = Some(sql.into());
+        merge
+    }
+
+    /// Starts a delete of the rows for which an SQL predicate is TRUE.
+    pub fn delete(&self, predicate: impl Into<String>) -> StatementBuilder {
+        StatementBuilder::new(self, None, predicate.into())
+    }
+
+    /// Starts an update of those rows. Values are pairs of a column and an expression.
+    pub fn update(&self, values: &[(&str, &str)], predicate: impl Into<String>) -> StatementBuilder {
+        StatementBuilder::new(self, Some(values), predicate.into())
+    }
+
     /// Starts an insert.
     pub fn insert(&self) -> InsertBuilder {
         InsertBuilder {
@@ -103,6 +122,26 @@ impl Table {
         last_committed(&self.stored.latest().await?, app_id)
     }
 
+    /// The state that was committed with that version, if any was.
+    pub async fn last_state(&self, app_id: &str) -> Result<Option<BTreeMap<String, String>>> {
+        last_state(&self.stored.latest().await?, app_id)
+    }
+
+    /// The versions that `cleanup` has left, newest first.
+    pub async fn history(&self) -> Result<Vec<Commit>> {
+        history(&self.stored).await
+    }
+
+    /// Commits a version that equals an earlier one, without copying data, and returns its number.
+    pub async fn restore(&self, version: u64) -> Result<u64> {
+        restore(&self.stored, version).await
+    }
+
+    /// Reads the rows that the versions after `after`, up to and with `up_to`, changed.
+    pub async fn changes(&self, after: u64, up_to: u64) -> Result<SendableRecordBatchStream> {
+        scan_changes(&self.stored, ScanSpec::default(), after, up_to).await
+    }
+
     /// Reads the table, or some columns, the rows that pass an SQL filter, or an earlier version.
     #[doc(hidden)]
     pub async fn scan(
@@ -111,7 +150,12 @@ impl Table {
         filter: Option<&str>,
         version: Option<u64>,
     ) -> Result<SendableRecordBatchStream> {
-        scan_table(&self.stored, columns, filter, version, None).await
+        let spec = ScanSpec {
+            columns: columns.map(<[String]>::to_vec),
+            filter: filter.map(String::from),
+            ..ScanSpec::default()
+        };
+        scan_table(&self.stored, spec, version).await
     }
 
     /// Builds the indices that make small merges on these key columns cheap, unless they exist.
@@ -135,9 +179,14 @@ impl Table {
             .await
     }
 
+    /// Rewrites the files that hold deleted or overwritten values, so that `cleanup` can remove those.
+    pub async fn purge_deleted(&self) -> Result<()> {
+        Maintenance::PurgeDeleted.run(&self.stored).await
+    }
+
     /// Removes the versions older than `older_than`, and the files that only they use. The latest
     /// version, tagged versions and the files of running calls stay.
     pub async fn cleanup(&self, older_than: Duration) -> Result<()> {
-        self.stored.cleanup(older_than).await
+        crate::run::cleanup(&self.stored, older_than).await
     }
 }

@@ -17,6 +17,9 @@ pub(crate) const FILTERED_ON: &str = "lance-merge:filtered-on";
 /// The name of a file that lacks the column.
 pub(crate) const LACKED_BY: &str = "lance-merge:lacked-by";
 
+/// How the name of a column starts that holds a key which ON computes.
+pub(crate) const COMPUTED_KEY: &str = "lance-merge:key:";
+
 /// A hidden boolean column, true for rows that lack a value. It holds the names that lead to that
 /// value, as a JSON list.
 pub(crate) const ABSENT: &str = "lance-merge:absent";
@@ -24,6 +27,9 @@ pub(crate) const ABSENT: &str = "lance-merge:absent";
 pub(crate) const FAULTS: &str = "lance-merge:faults";
 /// A hidden column of 64 bits, with each row's number in a source that can leave rows out.
 pub(crate) const POSITION: &str = "lance-merge:position";
+
+/// On the schema that a source is shown of the table: it may give its numbers wider types.
+pub(crate) const WIDENS: &str = "lance-merge:widens";
 
 pub(crate) fn is_mark(key: &str) -> bool {
     [ANY_ZONE, ALIAS, COMPUTED, HELPER, FILTERED_ON, LACKED_BY].contains(&key)

@@ -14,9 +14,11 @@ mod row_sets;
 mod short_symbols;
 mod sort_by_value;
 mod spill;
+mod splice;
 mod streams;
 mod tasks;
 mod types;
+mod wider;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -43,6 +45,7 @@ pub(crate) use self::spill::{
     ALL_KEYS, Cursor, Extent, Sortable, Sorted, Sorter, SpillFile, SpillSpace, decode_batch,
     encode_batch, sort,
 };
+pub(crate) use self::splice::with_replaced;
 pub(crate) use self::streams::{
     AfterStream, BatchStream, Lane, capped, coalesced, lazily, stream_of, unfold_to_end,
     with_first_error,
@@ -50,6 +53,7 @@ pub(crate) use self::streams::{
 pub use self::tasks::cores;
 pub(crate) use self::tasks::{Tasks, off_worker};
 pub(crate) use self::types::{check_depth, children, list_item, unpacked, working_field};
+pub(crate) use self::wider::wider_number;
 
 /// Locks a mutex whose data stays usable after a panic, which fails the call anyway.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -41,7 +41,8 @@ impl LaneEffects {
     ) -> Result<Self> {
         let spec = &plan.spec;
         // Two source rows with one key would have matched the same table row.
-        let all_differ = matched.source.len() == keys.rows() && matched.is_one_to_one();
+        let all_differ =
+            plan.on.is_none() && matched.source.len() == keys.rows() && matched.is_one_to_one();
         let repeats = spec.refuses_duplicates()
             && !all_differ
             && keys.find_duplicate(plan, |_| true, memory).await?.is_some();

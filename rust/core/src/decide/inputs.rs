@@ -238,7 +238,11 @@ async fn unmatched_in_fragment(
     let rows = parts.and_then(move |addresses| {
         let Clauses { plan, reader, .. } = clauses.clone();
         async move {
-            let inside = in_scope(&plan, &reader, &addresses).await?;
+            // A statement's predicate has chosen these rows already, if it reads any column.
+            let inside = match plan.spec.statement.is_some() && !plan.scope_columns().is_empty() {
+                true => None,
+                false => in_scope(&plan, &reader, &addresses).await?,
+            };
             let rows = ClauseBatch::new(None, Some(addresses));
             match inside {
                 Some(inside) => rows.filter(&inside),

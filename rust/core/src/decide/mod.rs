@@ -3,6 +3,7 @@
 mod clauses;
 mod effects;
 mod inputs;
+mod on;
 mod rows;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ use self::clauses::Clauses;
 pub(crate) use self::effects::Effects;
 use self::effects::LaneEffects;
 use self::inputs::clause_inputs;
+pub(crate) use self::on::narrow_matches;
 use crate::align::fill_missing;
 use crate::base::{Ids, Lane, Resources, Result, RowAddress, Sortable, Tasks, unnamed};
 use crate::matching::{Matches, SourceKeys, SourceRows};

@@ -46,7 +46,21 @@ pub(super) fn assign(
             }
         };
         if set.conversion.is_partial() && rows.addresses.is_some() {
-            new = set.conversion.overlay(&new, &rows.old(set.column)?)?;
+            let mut steps = set.path.iter();
+            let old = steps.try_fold(rows.old(set.column)?, |old, child| {
+                visible_child(old.as_struct(), *child)
+            });
+            new = set.conversion.overlay(&new, &old?)?;
+        }
+        if !set.path.is_empty() {
+            let whole = match (values.remove(&set.column), &rows.addresses) {
+                (Some(so_far), _) => so_far,
+                (None, Some(_)) => rows.old(set.column)?,
+                (None, None) => {
+                    new_null_array(plan.snapshot.working()[set.column].data_type(), rows.len())
+                }
+            };
+            new = with_child(&whole, &set.path, new)?;
         }
         for absence in set
             .absences
@@ -64,10 +78,26 @@ pub(super) fn assign(
             let (old, absent) = (rows.old(set.column)?, rows.aligned(absence.aligned)?);
             new = keep_old((&new, &old), &absence.path, absent.as_boolean())?;
         }
-        check_not_null(&new, stored).map_err(named)?;
         values.insert(set.column, new);
     }
+    for (column, new) in &values {
+        let stored = plan.snapshot.stored().field(*column);
+        check_not_null(new, stored).map_err(|error| error.in_column(stored.name()))?;
+    }
     Ok((rows, values))
+}
+
+/// Structs with `new` as their child at `path`. One that was NULL gets NULL in its other children.
+fn with_child(whole: &ArrayRef, path: &[usize], new: ArrayRef) -> Result<ArrayRef> {
+    let [child, below @ ..] = path else {
+        return Ok(new);
+    };
+    let whole = whole.as_struct();
+    let children = (0..whole.num_columns()).map(|position| visible_child(whole, position));
+    let mut children = children.collect::<Result<Vec<_>>>()?;
+    children[*child] = with_child(&children[*child], below, new)?;
+    let fields = whole.fields().clone();
+    Ok(Arc::new(StructArray::try_new(fields, children, None)?))
 }
 
 /// The new values, with the old ones of the child at `path` where that is `absent`.
@@ -130,7 +160,7 @@ fn check_scope(
     rows: &ClauseBatch,
     value: impl Fn(usize) -> Result<ArrayRef>,
 ) -> Result<()> {
-    let Some(scope) = &plan.scope else {
+    let Some(scope) = plan.write_scope() else {
         return Ok(());
     };
     let columns = target_columns(scope);

@@ -2,14 +2,17 @@
 
 use std::any::TypeId;
 use std::cell::Cell;
+use std::ops::ControlFlow;
 
-use datafusion::sql::sqlparser::ast::Expr;
-use datafusion::sql::sqlparser::dialect::{Dialect, GenericDialect};
+use datafusion::sql::sqlparser::ast::{Expr, visit_expressions};
+use datafusion::sql::sqlparser::dialect::{Dialect, GenericDialect, Precedence};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
 
 use crate::base::Result;
+
+pub(super) const MAX_LEVELS: usize = 1_000;
 
 /// Keywords that start an expression only if a bracket follows.
 const CALLS: [Keyword; 6] = [
@@ -70,18 +73,22 @@ fn has_comma(tokens: &[Token]) -> bool {
 /// When one reading of a keyword fails the parser tries another, so a mistake inside nested keywords
 /// doubles its work with each level. This dialect ends that after a number of steps.
 #[derive(Debug)]
-pub(super) struct Bounded {
+pub(crate) struct Bounded {
     steps: Cell<usize>,
 }
 
 impl Bounded {
-    pub(super) fn for_tokens(tokens: usize) -> Self {
+    pub(crate) fn for_tokens(tokens: usize) -> Self {
         Self {
             steps: Cell::new(1000 + 8 * tokens),
         }
     }
 
-    pub(super) fn gave_up(&self) -> bool {
+    pub(crate) fn parser(&self) -> Parser<'_> {
+        Parser::new(self).with_recursion_limit(MAX_LEVELS)
+    }
+
+    pub(crate) fn gave_up(&self) -> bool {
         self.steps.get() == 0
     }
 }
@@ -121,6 +128,33 @@ impl Dialect for Bounded {
         self.steps.set(self.steps.get().saturating_sub(1));
         self.gave_up()
             .then_some(Err(ParserError::RecursionLimitExceeded))
+    }
+
+    /// The parser's own rule takes all that follows `IS DISTINCT FROM` as its operand, any `AND` and
+    /// `OR` included. This can go when it stops at those.
+    fn parse_infix(
+        &self,
+        parser: &mut Parser,
+        left: &Expr,
+        _: u8,
+    ) -> Option<Result<Expr, ParserError>> {
+        use Keyword::{DISTINCT, FROM, IS, NOT};
+        let test = if parser.parse_keywords(&[IS, DISTINCT, FROM]) {
+            Expr::IsDistinctFrom
+        } else if parser.parse_keywords(&[IS, NOT, DISTINCT, FROM]) {
+            Expr::IsNotDistinctFrom
+        } else {
+            return None;
+        };
+        // The left operand has to be copied, which a long chain of these tests would do each time.
+        let mut nodes = 0;
+        _ = visit_expressions(left, |_| {
+            nodes += 1;
+            ControlFlow::<()>::Continue(())
+        });
+        self.steps.set(self.steps.get().saturating_sub(nodes / 16));
+        let right = parser.parse_subexpr(self.prec_value(Precedence::Is));
+        Some(right.map(|right| test(Box::new(left.clone()), Box::new(right))))
     }
 
     as_generic!(

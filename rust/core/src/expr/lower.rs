@@ -11,7 +11,7 @@ use datafusion::physical_expr::create_physical_expr;
 
 use super::compile::{Compiler, Terms};
 use super::term::{Call, Mark, Node, Term, function_name, is_comparison};
-use super::{exact, invalid, time};
+use super::{exact, invalid, parameters, time};
 use crate::base::{ErrorKind, Result, array_bytes, bail, check_depth, error};
 
 /// Takes an operator apart from its children.
@@ -71,7 +71,12 @@ impl Compiler<'_> {
             operator => {
                 let (shape, children) = split(operator)?;
                 let operands = children.into_iter().map(|child| self.lower(child, terms));
-                self.apply(shape, operands.collect::<Result<_>>()?)
+                match parameters::with_items(shape, operands.collect::<Result<_>>()?)? {
+                    (Expr::InList(test), _) if test.list.is_empty() => {
+                        Term::of_scalar(&test.negated.into())
+                    }
+                    (shape, operands) => self.apply(shape, operands),
+                }
             }
         }
     }

@@ -15,6 +15,7 @@ mod growth;
 mod indexable;
 mod lower;
 mod operands;
+mod parameters;
 mod parse;
 mod parts;
 mod planner;
@@ -41,11 +42,14 @@ use datafusion::sql::sqlparser::ast::Expr as SqlExpr;
 
 use self::budget::Budget;
 use self::compile::Compiler;
+pub(crate) use self::dialect::Bounded;
 pub(crate) use self::filter::Filter;
+pub use self::parameters::Parameters;
+pub(crate) use self::parse::{parse, tokens};
 pub(crate) use self::parts::{holds_in_part, names_in};
 pub(crate) use self::planner::Planner;
 pub(crate) use self::ranges::RangeTest;
-pub(crate) use self::resolve::{Column, Sides};
+pub(crate) use self::resolve::{Column, Sides, dotted_names};
 use self::term::{Mark, Node, Term};
 use crate::align::{Conversion, Strictness, visible_child};
 use crate::base::{Error, ErrorKind, Result, SESSION, array_bytes, bail, error};
@@ -85,7 +89,7 @@ fn invalid(cause: impl Into<DataFusionError>) -> Error {
 /// The columns that an expression reads.
 pub(crate) fn columns_read(sql: &str, sides: Sides<'_>, planner: &Planner) -> Result<Vec<Column>> {
     planner.check_wanted()?;
-    parse::parse(sql)
+    parse(sql)
         .and_then(|mut parsed| resolve::resolve(&mut parsed, sides))
         .map_err(|error| error.during(quote(sql)))
 }
@@ -133,7 +137,7 @@ impl Expression {
             .map_err(|error| error.during(quote(sql)))
     }
 
-    fn filter(sql: &str, columns: &Fields, planner: &Planner) -> Result<Self> {
+    pub(crate) fn filter(sql: &str, columns: &Fields, planner: &Planner) -> Result<Self> {
         let sides = Sides {
             source: None,
             target: Some(columns),
@@ -144,7 +148,7 @@ impl Expression {
 
     fn compile(sql: &str, sides: Sides<'_>, role: Role<'_>, planner: &Planner) -> Result<Self> {
         planner.check_wanted()?;
-        let mut parsed = parse::parse(sql)?;
+        let mut parsed = parse(sql)?;
         if let Role::Filter(columns) = role {
             filter_syntax::translate(&mut parsed, columns)?;
         }
@@ -258,7 +262,7 @@ impl Expression {
 
 /// The term of an expression that is more than a column's name.
 fn compute(
-    parsed: SqlExpr,
+    mut parsed: SqlExpr,
     fields: &[FieldRef],
     role: Role<'_>,
     planner: &Planner,
@@ -295,9 +299,11 @@ fn compute(
             Node::Convert(term, print),
         ))
     });
-    let term = compiler.compile(parsed, inputs.collect::<Result<_>>()?)?;
+    let mut inputs = inputs.collect::<Result<_>>()?;
+    planner.parameters.bind(&mut parsed, &mut inputs)?;
+    let term = compiler.compile(parsed, inputs)?;
     match role {
-        Role::Value(_) => Ok(term),
+        Role::Value(wanted) => parameters::uuid_for(term, wanted),
         _ => compiler.as_condition(term),
     }
 }

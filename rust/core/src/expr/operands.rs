@@ -7,6 +7,7 @@ use datafusion::logical_expr::binary::{comparison_coercion, type_union_coercion}
 use datafusion::logical_expr::{Cast, Expr, TryCast};
 
 use super::compile::Compiler;
+use super::parameters::uuid_for;
 use super::recast::recast;
 use super::term::{Mark, Node, Term, function_name, is_comparison};
 use super::types::{common, holds};
@@ -111,6 +112,7 @@ impl Compiler<'_> {
                 if let Some(narrow) = narrowed(term, &kind) {
                     *term = narrow;
                 }
+                *term = uuid_for(term.clone(), &kind)?;
             }
         }
         self.nested_alike(operands, comparison_coercion)

@@ -4,34 +4,31 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{Expr, Visit, Visitor};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
-use datafusion::sql::sqlparser::parser::Parser;
-use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
+use datafusion::sql::sqlparser::tokenizer::{Span, Token, Tokenizer};
 
-use super::dialect::{Bounded, free_names, nesting};
+use super::dialect::{Bounded, MAX_LEVELS, free_names, nesting};
 use crate::base::{Result, bail, error};
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_TOKENS: usize = 20_000;
 const MAX_BRACKETS: usize = 100;
-const MAX_LEVELS: usize = 1_000;
 
-pub(super) fn parse(sql: &str) -> Result<Expr> {
+/// The tokens of some SQL, without white space, and where each stands.
+pub(crate) fn tokens(sql: &str) -> Result<(Vec<Token>, Vec<Span>)> {
     if sql.len() > MAX_BYTES {
         bail!(
             InvalidInput,
             "it is longer than the limit of {MAX_BYTES} bytes"
         );
     }
-    let mut tokens = Tokenizer::new(&GenericDialect, sql)
-        .tokenize()
+    let all = Tokenizer::new(&GenericDialect, sql)
+        .tokenize_with_location()
         .map_err(|cause| error!(InvalidInput, "{cause}"))?;
-    tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
-    if tokens.len() > MAX_TOKENS {
-        bail!(
-            InvalidInput,
-            "it is longer than the limit of {MAX_TOKENS} tokens"
-        );
-    }
+    let (mut tokens, spans): (Vec<_>, _) = all
+        .into_iter()
+        .filter(|own| !matches!(own.token, Token::Whitespace(_)))
+        .map(|own| (own.token, own.span))
+        .unzip();
     let mut brackets = 0usize;
     for token in &tokens {
         brackets = brackets.saturating_add_signed(nesting(token));
@@ -43,10 +40,19 @@ pub(super) fn parse(sql: &str) -> Result<Expr> {
         }
     }
     free_names(&mut tokens);
+    Ok((tokens, spans))
+}
+
+pub(crate) fn parse(sql: &str) -> Result<Expr> {
+    let (tokens, _) = tokens(sql)?;
+    if tokens.len() > MAX_TOKENS {
+        bail!(
+            InvalidInput,
+            "it is longer than the limit of {MAX_TOKENS} tokens"
+        );
+    }
     let dialect = Bounded::for_tokens(tokens.len());
-    let mut parser = Parser::new(&dialect)
-        .with_recursion_limit(MAX_LEVELS)
-        .with_tokens(tokens);
+    let mut parser = dialect.parser().with_tokens(tokens);
     let parsed = parser
         .parse_expr()
         .and_then(|parsed| parser.expect_token(&Token::EOF).map(|_| parsed));

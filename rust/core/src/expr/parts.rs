@@ -54,7 +54,7 @@ pub(crate) fn holds_in_part(
     rows: usize,
     planner: &Planner,
 ) -> BooleanArray {
-    let parsed = conditions.iter().filter_map(|sql| parse::parse(sql).ok());
+    let parsed = conditions.iter().filter_map(|sql| parse(sql).ok());
     let (mut pending, mut all): (Vec<_>, _) = (parsed.collect(), BooleanBuffer::new_set(rows));
     while let Some(part) = pending.pop() {
         let part = match part {

@@ -7,6 +7,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::budget::{Budget, over_budget};
+use super::parameters::Parameters;
 use crate::base::{Error, Memory, Result, error};
 
 /// Parsing and planning recurse, with large frames. Only the pages that are used take memory. This
@@ -17,6 +18,7 @@ const STACK_BYTES: usize = 512 << 20;
 pub(crate) struct Planner {
     pub(super) now: DateTime<Utc>,
     pub(super) budget: Budget,
+    pub(super) parameters: Parameters,
     /// The bytes that computed constants may still take. None are given back, which also bounds
     /// the time spent on them.
     constants: Cell<usize>,
@@ -31,8 +33,14 @@ impl Planner {
             now,
             constants: Cell::new(budget.row),
             budget,
+            parameters: Parameters::default(),
             abandoned: CancellationToken::new(),
         }
+    }
+
+    /// A planner for SQL whose `$name`s have these values.
+    pub(crate) fn with_parameters(self, parameters: Parameters) -> Self {
+        Self { parameters, ..self }
     }
 
     /// Runs `work` on a thread of its own, so that it holds up no other call. Dropping the future

@@ -149,30 +149,8 @@ impl Resolver<'_> {
 impl VisitorMut for Resolver<'_> {
     type Break = Error;
 
-    /// The parser gives `a.b[1].c` as `a` and a chain. Leading dots are part of the column's name,
-    /// and later ones are not columns at all.
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
-        let Expr::CompoundFieldAccess { root, access_chain } = expr else {
-            return ControlFlow::Continue(());
-        };
-        if let Expr::Identifier(first) = root.as_ref() {
-            **root = Expr::CompoundIdentifier(vec![first.clone()]);
-        }
-        let mut rest = Vec::new();
-        for access in access_chain.drain(..) {
-            match (access, root.as_mut()) {
-                (AccessExpr::Dot(Expr::Identifier(part)), Expr::CompoundIdentifier(name))
-                    if rest.is_empty() =>
-                {
-                    name.push(part)
-                }
-                (AccessExpr::Dot(Expr::Identifier(part)), _) => {
-                    rest.push(child_access(&part.value))
-                }
-                (other, _) => rest.push(other),
-            }
-        }
-        *access_chain = rest;
+        join_dots(expr);
         ControlFlow::Continue(())
     }
 
@@ -187,4 +165,53 @@ impl VisitorMut for Resolver<'_> {
             ControlFlow::Continue(())
         })
     }
+}
+
+/// The parser gives `a.b[1].c` as `a` and a chain. Leading dots are part of the column's name, and
+/// later ones are not columns at all.
+fn join_dots(expr: &mut Expr) {
+    let Expr::CompoundFieldAccess { root, access_chain } = expr else {
+        return;
+    };
+    if let Expr::Identifier(first) = root.as_ref() {
+        **root = Expr::CompoundIdentifier(vec![first.clone()]);
+    }
+    let mut rest = Vec::new();
+    for access in access_chain.drain(..) {
+        match (access, root.as_mut()) {
+            (AccessExpr::Dot(Expr::Identifier(part)), Expr::CompoundIdentifier(name))
+                if rest.is_empty() =>
+            {
+                name.push(part)
+            }
+            (AccessExpr::Dot(Expr::Identifier(part)), _) => rest.push(child_access(&part.value)),
+            (other, _) => rest.push(other),
+        }
+    }
+    *access_chain = rest;
+}
+
+/// The parts of each name in an expression, before they are resolved.
+pub(crate) fn dotted_names(mut parsed: Expr) -> Vec<Vec<String>> {
+    struct DottedNames(Vec<Vec<String>>);
+
+    impl VisitorMut for DottedNames {
+        type Break = ();
+
+        fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+            join_dots(expr);
+            let parts = match &*expr {
+                Expr::Identifier(name) => std::slice::from_ref(name),
+                Expr::CompoundIdentifier(name) => name,
+                _ => return ControlFlow::Continue(()),
+            };
+            let parts = parts.iter().map(|part| part.value.clone());
+            self.0.push(parts.collect());
+            ControlFlow::Continue(())
+        }
+    }
+
+    let mut names = DottedNames(Vec::new());
+    _ = parsed.visit(&mut names);
+    names.0
 }

@@ -25,6 +25,8 @@ pub(super) enum Mark {
     None,
     /// A constant that was written without a type, such as `-0.1` or `[1, 2]`.
     Untyped,
+    /// The text of a UUID that was bound to a parameter, or a list of those.
+    Uuid,
     /// Bytes that hold JSON in Lance's binary form.
     Json,
     /// The groups that `regexp_match` found.

@@ -11,7 +11,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::bloom::HashFilter;
 use super::keys::{KeyBatch, SourceKeys};
-use crate::base::{ALL_KEYS, Error, Lane, Memory, Ordinal, Result, Sortable, concat, error};
+use crate::base::{ALL_KEYS, Error, Lane, Memory, Ordinal, OrdinalSet, Result, Sortable, concat, error};
 use crate::plan::{DuplicateKeys, Plan};
 
 /// The error for two source rows with the key of this `row`.
@@ -31,26 +31,35 @@ impl SourceKeys {
         }
         let first_wins =
             plan.latest_by.is_empty() && plan.spec.duplicate_keys() == DuplicateKeys::KeepFirst;
-        let mut suspects = Suspects::new(&self, memory);
-        while let Some(batch) = suspects.next(|row| !self.dropped.contains(row)).await? {
+        let ranks = |batch: &KeyBatch<Ordinal>| Ok(batch.ranks()[..plan.latest_by.len()].to_vec());
+        self.dropped = self.losers(ranks, first_wins, memory).await?;
+        Ok(self)
+    }
+
+    /// All rows but the one of each key that is greatest, or else `least`, by some `ranks` and then by its ordinal.
+    pub(super) async fn losers(
+        &self,
+        ranks: impl Fn(&KeyBatch<Ordinal>) -> Result<Vec<ArrayRef>>,
+        least: bool,
+        memory: Memory,
+    ) -> Result<OrdinalSet> {
+        let mut losers = OrdinalSet::new(&self.lane_rows);
+        let mut suspects = Suspects::new(self, memory);
+        while let Some(batch) = suspects.next(|row| !losers.contains(row)).await? {
             let (ordinals, keys) = (batch.ids(), comparable(batch.keys())?);
-            let ranks = comparable(&[batch.ranks(), &[ordinals.to_column()]].concat())?;
+            let ranks = comparable(&[ranks(&batch)?, vec![ordinals.to_column()]].concat())?;
             let mut winners = HashMap::new();
             for (row, key) in keys.iter().enumerate() {
                 match winners.entry(key) {
                     Entry::Vacant(entry) => drop(entry.insert(row)),
                     Entry::Occupied(mut entry) => {
-                        let wins = (ranks.row(row) > ranks.row(*entry.get())) != first_wins;
-                        self.dropped.insert(ordinals.get(if wins {
-                            entry.insert(row)
-                        } else {
-                            row
-                        }));
+                        let wins = (ranks.row(row) > ranks.row(*entry.get())) != least;
+                        losers.insert(ordinals.get(if wins { entry.insert(row) } else { row }));
                     }
                 }
             }
         }
-        Ok(self)
+        Ok(losers)
     }
 
     /// The error that names a key which two of the rows that `count` share, if there is one.
@@ -74,7 +83,7 @@ impl SourceKeys {
 }
 
 /// Reads the rows whose key may be repeated, and few others.
-struct Suspects {
+pub(super) struct Suspects {
     /// Each with the number of its range of hashes. A range has several if one key overfills it.
     parts: Lane<(usize, Vec<KeyBatch<Ordinal>>)>,
     /// The rows of the last range so far.
@@ -83,7 +92,7 @@ struct Suspects {
 }
 
 impl Suspects {
-    fn new(keys: &SourceKeys, memory: Memory) -> Self {
+    pub(super) fn new(keys: &SourceKeys, memory: Memory) -> Self {
         let sorted = Arc::clone(&keys.sorted);
         let ranges = stream::iter(sorted.ranges(ALL_KEYS, memory.keys() / 2)).enumerate();
         let parts = ranges.flat_map(move |(number, range)| {
@@ -98,7 +107,7 @@ impl Suspects {
     }
 
     /// More rows, together with all earlier ones of their keys that still `matter`.
-    async fn next(
+    pub(super) async fn next(
         &mut self,
         matter: impl Fn(Ordinal) -> bool,
     ) -> Result<Option<KeyBatch<Ordinal>>> {
@@ -138,7 +147,7 @@ fn with_repeated_hashes(
 }
 
 /// Rows that compare as their columns do, with NULL least.
-fn comparable(columns: &[ArrayRef]) -> Result<Rows> {
+pub(super) fn comparable(columns: &[ArrayRef]) -> Result<Rows> {
     let fields = columns
         .iter()
         .map(|column| SortField::new(column.data_type().clone()));

@@ -106,7 +106,7 @@ pub(super) fn physical_plan(
         &JoinType::Inner,
         Some(vec![plan.keys.len() + 1, 0]),
         PartitionMode::CollectLeft,
-        if plan.spec.null_keys_match() {
+        if (0..plan.keys.len()).any(|key| plan.spec.nulls_match(key)) {
             NullEquality::NullEqualsNull
         } else {
             NullEquality::NullEqualsNothing

@@ -29,7 +29,8 @@ impl<R: RowId> KeyBatch<R> {
         Self::with_ranks(ids, keys, vec![])
     }
 
-    /// With the `latestBy` columns, by which one row of each key is chosen.
+    /// With the `latestBy` columns, by which one row of each key is chosen, and then the flags of the
+    /// plan's inherited columns.
     pub(super) fn with_ranks(
         ids: &Ids<R>,
         keys: Vec<ArrayRef>,

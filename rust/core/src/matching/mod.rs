@@ -8,6 +8,7 @@ mod dense_join;
 mod duplicates;
 mod explain;
 mod held_rows;
+mod inheritance;
 mod integer_keys;
 mod join;
 mod keys;
@@ -17,6 +18,7 @@ mod read;
 mod scan;
 mod scope;
 mod source_rows;
+mod source_scope;
 #[cfg(test)]
 mod tests;
 
@@ -29,10 +31,10 @@ use self::dense_join::DenseKeys;
 pub(crate) use self::duplicates::duplicate_key;
 pub(crate) use self::explain::{MatchExplanation, explain_match};
 pub(crate) use self::held_rows::HeldRows;
+pub(crate) use self::inheritance::with_inherited;
 use self::join::JoinInput;
 pub(crate) use self::keys::{KeyBatch, SourceKeys, hash_keys};
-use self::pairs::collect_pairs;
-pub(crate) use self::pairs::{MatchedRows, Matches, OrdinalPairs, PairBatch, PairOrder, Pairs};
+pub(crate) use self::pairs::{MatchedRows, Matches, OrdinalPairs, PairBatch, PairOrder, Pairs, collect_pairs};
 pub(crate) use self::prune::SummaryCache;
 use self::prune::{FragmentScan, Prefilter};
 pub(crate) use self::read::{Overflow, read_source};
@@ -40,6 +42,7 @@ use self::scan::KeyScan;
 pub(crate) use self::scan::scan_keys;
 pub(crate) use self::scope::{in_scope, live_in_scope};
 pub(crate) use self::source_rows::SourceRows;
+pub(crate) use self::source_scope::SourceScope;
 use crate::base::{
     ALL_KEYS, AddressSet, Counter, Lane, Ordinal, Resources, Result, RowAddress, Sorted, even_runs,
     sort, stream_of,

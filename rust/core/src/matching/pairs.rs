@@ -120,7 +120,7 @@ impl Sortable for OrdinalPairs {
 }
 
 /// Sorts the pairs of a join, and lists their rows.
-pub(super) async fn collect_pairs(
+pub(crate) async fn collect_pairs(
     pairs: Lane<PairBatch>,
     keys: &SourceKeys,
     order: PairOrder,

@@ -91,6 +91,8 @@ pub(crate) async fn read_source(
 
 fn with_keys(plan: &Arc<Plan>, number: usize, lane: Lane<AlignedBatch>) -> Lane<KeyedBatch> {
     let (plan, mut digest) = (Arc::clone(plan), KeyDigest::default());
+    let flags = plan.inherited.iter().map(|column| column.absent);
+    let ranks: Vec<_> = plan.latest_by.iter().copied().chain(flags).collect();
     let batches = lane.map(move |rows| {
         let rows = rows?;
         let positions = digest.rows..digest.rows + rows.values.num_rows() as u64;
@@ -104,13 +106,15 @@ fn with_keys(plan: &Arc<Plan>, number: usize, lane: Lane<AlignedBatch>) -> Lane<
         let mut keys = KeyBatch::with_ranks(
             &positions.map(|row| Ordinal::new(number, row)).collect(),
             own(&plan.source_keys),
-            own(&plan.latest_by),
+            own(&ranks),
         )?;
         digest = digest.after(&plan, &rows.values, keys.hashes())?;
-        let complete = keys.keys().iter().fold(None, |complete, key| {
+        let strict = keys.keys().iter().enumerate();
+        let strict = strict.filter(|(key, _)| !plan.spec.nulls_match(*key));
+        let complete = strict.fold(None, |complete, (_, key)| {
             NullBuffer::union(complete.as_ref(), key.nulls())
         });
-        if let Some(complete) = complete.filter(|_| !plan.spec.null_keys_match()) {
+        if let Some(complete) = complete {
             keys = keys.filter(&BooleanArray::new(complete.into_inner(), None))?;
         }
         Ok(KeyedBatch {

@@ -9,6 +9,7 @@ use arrow::array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::held_rows::HeldRows;
+use super::inheritance::Inheritance;
 use super::keys::{canonical_columns, hash_keys};
 use super::pairs::PairOrder;
 use crate::align::AlignedBatch;
@@ -21,6 +22,8 @@ pub(crate) enum SourceRows {
     Held(Arc<HeldRows>),
     Spilled(Arc<SpillFile>, Vec<Vec<Extent>>),
     Discarded(Arc<OpenSource>, Vec<KeyDigest>),
+    /// Some rows have values of other rows of their key.
+    Completed(Box<SourceRows>, Vec<Inheritance>),
 }
 
 impl SourceRows {
@@ -35,6 +38,13 @@ impl SourceRows {
     /// The lanes again, with the same keys in the same order.
     pub(crate) async fn lanes(&self, plan: &Arc<Plan>, memory: Memory) -> Result<Vec<BatchStream>> {
         match self {
+            Self::Completed(rows, all) => {
+                let lanes = Box::pin(rows.lanes(plan, memory)).await?.into_iter();
+                let lanes = lanes.enumerate().map(|(number, lane)| {
+                    (all.iter()).fold(lane, |lane, own| own.apply(number, lane, memory))
+                });
+                Ok(lanes.collect())
+            }
             Self::Held(held) => Ok(held.lanes()),
             Self::Spilled(file, lanes) => Ok(lanes
                 .iter()

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::Fields;
 
-use super::spec::{ClauseSpec, MergeSpec};
+use super::spec::{ClauseRows, ClauseSpec, MergeSpec};
 use crate::base::{ExtraColumns, Result, bail, marks, names};
 use crate::expr::{Column, Planner, columns_read};
 use crate::storage::Snapshot;
@@ -36,6 +36,13 @@ pub(crate) fn control_columns(
     let mut read: Vec<_> = control.iter().copied().filter(is_optional).collect();
     for name in spec.latest_by() {
         read.push(names::require(source, name, "the source")?);
+    }
+    if let Some(on) = &spec.on {
+        let columns = columns_read(&on.sql, ClauseRows::Matched.sides(source, snapshot), planner)?;
+        read.extend(columns.into_iter().filter_map(|column| match column {
+            Column::Source(column) => Some(column),
+            Column::Target(_) => None,
+        }));
     }
     for (name, _) in spec.clauses.iter().flat_map(ClauseSpec::values) {
         kept.extend(names::find(source, assigned_name(source, name)?)?);

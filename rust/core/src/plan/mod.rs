@@ -1,9 +1,12 @@
 //! A merge as it was described, and bound to the schemas of its table and its source.
 
+mod assignments;
 mod bind;
 mod control_columns;
 mod insert;
+mod keys;
 mod spec;
+mod sql;
 #[cfg(test)]
 mod tests;
 
@@ -13,7 +16,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 
 pub(crate) use self::insert::InsertPlan;
-pub(crate) use self::spec::{ClauseAction, ClauseRows, ClauseSpec, Tuning};
+pub(crate) use self::spec::{ClauseAction, ClauseRows, ClauseSpec, StatementKind, Tuning};
 pub use self::spec::{DuplicateKeys, MergeSpec, WriteMode};
 use crate::align::{Aligner, Conversion};
 use crate::base::{ExtraColumns, Result, bail, show};
@@ -36,10 +39,12 @@ pub(crate) enum Action {
     Fail,
 }
 
-/// A new value for one of the table's columns.
+/// A new value for one of the table's columns, or for a child of one.
 #[derive(Clone)]
 pub(crate) struct Assignment {
     pub(crate) column: usize,
+    /// The positions of the struct children that lead from the column to what is set.
+    pub(crate) path: Vec<usize>,
     pub(crate) value: Value,
     pub(crate) conversion: Arc<Conversion>,
     /// A key set from the source's key, which equals it already.
@@ -54,6 +59,15 @@ pub(crate) struct Absence {
     pub(crate) path: Vec<usize>,
     /// A boolean column of the aligned source.
     pub(crate) aligned: usize,
+}
+
+/// A column that a key's latest row takes from an earlier one, if it lacks it.
+#[derive(Clone)]
+pub(crate) struct InheritedColumn {
+    /// The aligned column that tells which rows lack it.
+    pub(crate) absent: usize,
+    /// The aligned columns of its value and of all that tells what is absent in it, ascending.
+    pub(crate) aligned: Vec<usize>,
 }
 
 #[derive(Clone)]
@@ -79,10 +93,15 @@ pub(crate) struct Plan {
     /// Positions in aligned batches.
     pub(crate) source_keys: Vec<usize>,
     pub(crate) latest_by: Vec<usize>,
+    pub(crate) inherited: Vec<InheritedColumn>,
+    /// What two rows with equal keys must also meet to be a pair.
+    pub(crate) on: Option<Expression>,
     pub(crate) matched: Vec<Clause>,
     pub(crate) not_matched: Vec<Clause>,
     pub(crate) by_source: Vec<Clause>,
     pub(crate) scope: Option<Expression>,
+    /// A plan that only matches, whose keys are the columns of `scopeToSource`.
+    pub(crate) source_scope: Option<Arc<Plan>>,
     /// The source columns that the table lacks, and that only steer the merge.
     pub(crate) not_stored: Vec<String>,
 }
@@ -136,6 +155,20 @@ impl Plan {
             }
         }
         plan
+    }
+
+    /// The same merge, whose only clause tests each pair by `condition`.
+    pub(crate) fn testing_pairs(&self, condition: &Expression) -> Self {
+        let test = Clause {
+            condition: Some(condition.clone()),
+            action: Action::Nothing,
+        };
+        Self {
+            matched: vec![test],
+            not_matched: Vec::new(),
+            by_source: Vec::new(),
+            ..self.clone()
+        }
     }
 
     /// The aligned columns that are needed for matched rows. Messages about a row need its key.
@@ -214,6 +247,12 @@ impl Plan {
         ascending(self.scope.iter().flat_map(target_columns))
     }
 
+    /// The scope that written rows must stay in. A statement may change what its predicate reads.
+    pub(crate) fn write_scope(&self) -> Option<&Expression> {
+        let scope = self.scope.as_ref();
+        scope.filter(|_| self.spec.statement.is_none())
+    }
+
     /// The old values that an update needs, for rows in which the source `lacks` some assigned values.
     pub(crate) fn read_by_update(
         &self,
@@ -226,6 +265,7 @@ impl Plan {
         let compared = self.spec.skip_unchanged();
         let own = assignments.iter().filter(|set| {
             set.conversion.is_partial()
+                || !set.path.is_empty()
                 || (compared && !set.is_same_key)
                 || (set.absences.iter().any(&lacks) && !self.snapshot.has_blob(set.column))
         });
@@ -238,11 +278,11 @@ impl Plan {
                 .into_iter()
                 .chain(own.map(|set| set.column))
                 .chain(inputs)
-                .chain(self.scope_columns()),
+                .chain(self.write_scope().into_iter().flat_map(target_columns)),
         )
     }
 
-    /// The old values that any clause may need.
+    /// The old values, beside the keys, on which the outcome may depend.
     pub(crate) fn read_by_clauses(&self) -> Vec<usize> {
         let conditions = self
             .matched
@@ -254,8 +294,10 @@ impl Plan {
             .flat_map(|assignments| self.read_by_update(assignments, |_| true));
         ascending(
             conditions
+                .chain(&self.on)
                 .flat_map(target_columns)
                 .chain(updates)
+                .chain(self.source_scope.iter().flat_map(|own| own.keys.clone()))
                 .chain(self.scope_columns()),
         )
     }
@@ -273,6 +315,7 @@ impl Plan {
             && self.read_by_clauses().is_empty()
             && self.updates().flatten().all(|set| set.absences.is_empty())
             && self.scope.is_none()
+            && self.on.is_none()
             && !self.spec.skip_unchanged()
             && self.spec.write_mode() != WriteMode::RewriteColumns
             && !self.snapshot.has_stable_row_ids();

@@ -4,7 +4,8 @@ use arrow::datatypes::Fields;
 use serde::Deserialize;
 
 use crate::base::{Result, at_least, bail};
-use crate::expr::Sides;
+use crate::expr::{Parameters, Sides};
+use crate::source::SourceStep;
 use crate::storage::Snapshot;
 
 /// What to do when several source rows have the same key.
@@ -74,9 +75,38 @@ pub(crate) struct ClauseSpec {
     pub(crate) action: ClauseAction,
     pub(crate) condition: Option<String>,
     pub(crate) values: Option<Vec<(String, String)>>,
+    /// Where it stands in a statement.
+    #[serde(skip)]
+    pub(crate) place: Option<String>,
+}
+
+impl std::fmt::Display for ClauseSpec {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.place {
+            Some(place) => write!(f, "the clause at {place}"),
+            None => write!(f, "the clause when{:?}{:?}", self.rows, self.action),
+        }
+    }
 }
 
 impl ClauseSpec {
+    pub(crate) fn new(
+        (rows, action): (ClauseRows, ClauseAction),
+        condition: Option<&str>,
+        values: &[(&str, &str)],
+    ) -> Self {
+        let values = values
+            .iter()
+            .map(|(column, sql)| (column.to_string(), sql.to_string()));
+        Self {
+            rows,
+            action,
+            condition: condition.map(String::from),
+            values: Some(values.collect()),
+            place: None,
+        }
+    }
+
     pub(crate) fn stores_all(&self) -> bool {
         matches!(
             self.action,
@@ -93,6 +123,35 @@ impl ClauseSpec {
             .iter()
             .chain(self.values().iter().map(|(_, sql)| sql))
     }
+}
+
+/// A change by a predicate. It runs as a merge without keys or source rows, whose scope is the predicate
+/// and whose one clause acts by source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum StatementKind {
+    Delete,
+    Update,
+}
+
+/// What a statement's ON says beyond the names of the table's keys.
+#[derive(Clone, Debug)]
+pub(crate) struct OnSpec {
+    /// The whole condition.
+    pub(crate) sql: String,
+    /// One for each key.
+    pub(crate) keys: Vec<OnKey>,
+    /// The terms that are not keys.
+    pub(crate) rest: Option<String>,
+}
+
+/// The source's side of one key.
+#[derive(Clone, Debug)]
+pub(crate) struct OnKey {
+    pub(crate) column: String,
+    /// What computes that column, unless the source has it.
+    pub(crate) sql: Option<String>,
+    pub(crate) nulls_match: bool,
 }
 
 /// Forces a speed-up on or off, for tests. By default each is chosen by cost.
@@ -124,12 +183,29 @@ pub struct MergeSpec {
     pub(crate) write_mode: Option<WriteMode>,
     pub(crate) spill_for_retry: Option<bool>,
     pub(crate) tuning: Option<Tuning>,
+    pub(crate) scope_to_source: Option<Vec<String>>,
+    /// Pairs of a source column and a condition.
+    pub(crate) unchanged_when: Option<Vec<(String, String)>>,
+    pub(crate) statement: Option<StatementKind>,
+    /// A MERGE statement that has not been read yet. It gives the keys, `on` and the first clauses.
+    pub(crate) sql: Option<String>,
+    #[serde(skip)]
+    pub(crate) on: Option<OnSpec>,
+    /// The values of the `$name`s in its SQL.
+    #[serde(skip)]
+    pub parameters: Parameters,
 }
 
 impl MergeSpec {
     /// Checks what can be checked without the table and the source.
     pub(crate) fn check(&self) -> Result<()> {
-        if self.keys.is_empty() {
+        if self.sql.is_some() {
+            return self.max_deleted_rows().map(drop);
+        }
+        if self.scope_to_source.as_ref().is_some_and(Vec::is_empty) {
+            bail!(InvalidInput, "scopeToSource needs at least one column");
+        }
+        if self.keys.is_empty() && self.statement.is_none() {
             bail!(InvalidInput, "a merge needs at least one key column");
         }
         if self.clauses.is_empty() {
@@ -146,20 +222,16 @@ impl MergeSpec {
             {
                 bail!(
                     InvalidInput,
-                    "the clause when{:?}{:?} can never act, because an unconditional clause for the same rows comes before it",
-                    clause.rows,
-                    clause.action
+                    "{clause} can never act, because an unconditional clause for the same rows comes before it"
                 );
             }
             if matches!(clause.action, ClauseAction::Update | ClauseAction::Insert)
                 && clause.values().is_empty()
             {
-                bail!(
-                    InvalidInput,
-                    "the clause when{:?}{:?} needs at least one value",
-                    clause.rows,
-                    clause.action
-                );
+                match self.statement {
+                    Some(_) => bail!(InvalidInput, "an update needs at least one value"),
+                    None => bail!(InvalidInput, "{clause} needs at least one value"),
+                }
             }
         }
         self.max_deleted_rows().map(drop)
@@ -191,8 +263,22 @@ impl MergeSpec {
         self.duplicate_keys() == DuplicateKeys::Fail && !self.drops_duplicates()
     }
 
-    pub(crate) fn null_keys_match(&self) -> bool {
-        self.null_keys_match.unwrap_or(false)
+    /// Whether NULL equals NULL in the key at this position.
+    pub(crate) fn nulls_match(&self, key: usize) -> bool {
+        let own = self.on.as_ref().is_some_and(|on| on.keys[key].nulls_match);
+        own || self.null_keys_match == Some(true)
+    }
+
+    pub(crate) fn unchanged_when(&self) -> &[(String, String)] {
+        self.unchanged_when.as_deref().unwrap_or_default()
+    }
+
+    /// What the source's rows go through for this merge, after the source's own steps.
+    pub(crate) fn source_steps(&self) -> Vec<SourceStep> {
+        let keys = self.on.iter().flat_map(|on| &on.keys);
+        let keys = keys.filter_map(|key| Some(SourceStep::Key(key.column.clone(), key.sql.clone()?)));
+        let unchanged = self.unchanged_when.clone().map(SourceStep::Unchanged);
+        keys.chain(unchanged).collect()
     }
 
     pub(crate) fn skip_unchanged(&self) -> bool {
@@ -208,7 +294,8 @@ impl MergeSpec {
         if deleted > most {
             bail!(
                 Aborted,
-                "the merge would delete {deleted} rows, but maxDeletedRows is {most}"
+                "the {} would delete {deleted} rows, but maxDeletedRows is {most}",
+                self.statement.map_or("merge", |_| "statement")
             );
         }
         Ok(())

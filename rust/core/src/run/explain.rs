@@ -13,14 +13,19 @@ pub(super) async fn explain(mut merge: LocalMerge) -> Result<String> {
         mut speed_ups,
         notes,
         join,
-    } = explain_match(&plan, rows, &merge.summaries, memory).await?;
+    } = explain_match(plan.source_scope.as_ref().unwrap_or(&plan), rows, &merge.summaries, memory).await?;
     speed_ups.extend(
         plan.writes_while_matching()
             .map(|_| "write while matching".to_string()),
     );
     let pushed = source.pushed_filters()?.into_iter();
     let pushed = pushed.map(|filter| format!("pushed into the source: {filter}"));
-    let notes = pushed.chain(notes).chain(plan.describe_not_stored());
+    let scope = plan.spec.scope_to_source.iter().map(|columns| {
+        format!("scope: the match below is on '{}', and the keys are then matched among its rows", columns.join("', '"))
+    });
+    let on = plan.spec.on.iter().flat_map(|on| &on.rest);
+    let on = on.map(|rest| format!("tested on each pair: {rest}"));
+    let notes = pushed.chain(scope).chain(notes).chain(on).chain(plan.describe_not_stored());
     let notes: String = notes.map(|note| note + "\n").collect();
     Ok(format!(
         "source: {}, {}\nstatistics: rows={rows}, bytes={bytes}\ntarget: version {}, {} rows in {} fragments\nspeed-ups: {}\n{notes}{join}",

@@ -10,12 +10,12 @@ use super::execution::{Execution, WriteCall};
 use super::explain::explain;
 use super::report::WriteResult;
 use super::retry::{Attempt, DryRun, Preparer, commit_with_retries, count_with_retries};
-use super::stages::MergeStages;
+use super::stages::{MergeStages, SeenKeys};
 use crate::base::{AddressSet, Memory, Result, RowCounts};
 use crate::commit::KeyLookup;
 use crate::expr::now;
 use crate::matching::{
-    MatchTarget, MatchedRows, PairOrder, SourceKeys, SummaryCache, find_matches, live_in_scope,
+    MatchTarget, MatchedRows, PairOrder, SummaryCache, find_matches, live_in_scope,
 };
 use crate::plan::{MergeSpec, Plan};
 use crate::reader::TargetReader;
@@ -95,6 +95,11 @@ pub(super) struct LocalMerge {
 impl LocalMerge {
     /// Opens the source, and binds the merge to it and to `base`.
     pub(super) async fn plan(&mut self, base: &Snapshot) -> Result<(Arc<Plan>, Arc<OpenSource>)> {
+        if self.spec.sql.is_some() {
+            let (spec, planner) = (MergeSpec::clone(&self.spec), self.execution.planner(now()));
+            self.spec = Arc::new(spec.with_statement(base, planner).await?);
+        }
+        (self.source).end_with(self.spec.source_steps(), &self.spec.parameters);
         let (execution, source) = (
             &self.execution,
             self.execution.open(&mut self.source, base).await?,
@@ -123,13 +128,13 @@ impl Preparer for LocalMerge {
         let (plan, source) = self.plan(base).await?;
         plan.warn_of_not_stored(self.execution.settings.extra_columns);
         let stages = MergeStages::new(&self.execution, Arc::clone(&plan), source);
-        let (change, keys) = stages.prepare(stages.whole_table(&self.summaries)).await?;
+        let (change, seen) = stages.prepare(stages.whole_table(&self.summaries)).await?;
         Ok((
             change,
             Box::new(LocalKeys {
                 execution: Arc::clone(&self.execution),
                 plan,
-                keys,
+                seen,
             }),
         ))
     }
@@ -153,7 +158,7 @@ impl DryRun for LocalMerge {
 struct LocalKeys {
     execution: Arc<Execution>,
     plan: Arc<Plan>,
-    keys: Arc<SourceKeys>,
+    seen: SeenKeys,
 }
 
 #[async_trait]
@@ -167,7 +172,7 @@ impl KeyLookup for LocalKeys {
         let target = MatchTarget::Rows(reader_for(&self.plan, version, resources.memory), rows);
         let found = find_matches(
             &self.plan,
-            &self.keys,
+            &self.seen.keys,
             target,
             PairOrder::ByAddress,
             resources,
@@ -179,7 +184,11 @@ impl KeyLookup for LocalKeys {
     async fn in_scope(&self, version: &Snapshot, rows: AddressSet) -> Result<AddressSet> {
         let resources = &self.execution.resources;
         let reader = reader_for(&self.plan, version, resources.memory);
-        live_in_scope(&self.plan, &reader, rows, resources).await
+        let scanned = &self.execution.progress.rows_scanned;
+        match &self.seen.scope {
+            Some(scope) => scope.rows_in(MatchTarget::Rows(reader, rows), resources, scanned).await,
+            None => live_in_scope(&self.plan, &reader, rows, resources).await,
+        }
     }
 }
 

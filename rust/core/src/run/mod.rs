@@ -1,9 +1,11 @@
 //! Schedules the stages: for a merge or an insert in this process, and for one on a cluster.
 
 mod auto_maintenance;
+mod changes;
 mod cluster;
 mod execution;
 mod explain;
+mod history;
 mod insert;
 mod maintenance;
 mod merge;
@@ -15,14 +17,19 @@ mod scan;
 mod stages;
 #[cfg(test)]
 mod tests;
+mod widen;
 
 pub(crate) use self::auto_maintenance::AutoMaintenance;
+pub(crate) use self::changes::scan_changes;
 pub use self::cluster::{
     Cluster, ClusterCall, ClusterOperation, Round, RoundContext, RoundOutcome,
 };
 pub(crate) use self::execution::WriteCall;
+pub use self::history::Commit;
+pub(crate) use self::history::{cleanup, history, restore};
 pub(crate) use self::maintenance::Maintenance;
 pub(crate) use self::merge::MergeCall;
 pub use self::options::WriteOptions;
 pub use self::report::{Phase, Progress, ProgressListener, WriteResult};
+pub use self::scan::ScanSpec;
 pub(crate) use self::scan::scan_table;

@@ -5,16 +5,32 @@ use tokio_util::sync::CancellationToken;
 
 use super::options::WriteOptions;
 use crate::base::{Result, error, names};
-use crate::expr::{Filter, Planner, now};
+use crate::expr::{Filter, Parameters, Planner, now};
 use crate::storage::StoredTable;
+
+/// What a scan reads. By default it is every column and row.
+#[derive(Clone, Debug, Default)]
+pub struct ScanSpec {
+    /// The columns, in this order.
+    pub columns: Option<Vec<String>>,
+    /// SQL that the rows must pass.
+    pub filter: Option<String>,
+    /// The values of the filter's `$name`s.
+    pub parameters: Parameters,
+    /// The most rows, after the filter.
+    pub limit: Option<u64>,
+}
 
 /// Reads the table, or some columns, the rows that pass an SQL filter, or an earlier version.
 pub(crate) async fn scan_table(
     table: &StoredTable,
-    columns: Option<&[String]>,
-    filter: Option<&str>,
+    ScanSpec {
+        columns,
+        filter,
+        parameters,
+        limit,
+    }: ScanSpec,
     version: Option<u64>,
-    limit: Option<u64>,
 ) -> Result<SendableRecordBatchStream> {
     let mut snapshot = table.latest().await?;
     if let Some(version) = version.filter(|version| *version != snapshot.version()) {
@@ -29,9 +45,9 @@ pub(crate) async fn scan_table(
     let Some(filter) = filter else {
         return snapshot.scan(columns.as_deref(), None, limit).await;
     };
-    let (sql, readable) = (filter.to_string(), snapshot.filterable_columns());
+    let (sql, readable) = (filter, snapshot.filterable_columns());
     let memory = WriteOptions::default().settings()?.memory;
-    let planner = Planner::new(memory, now(), CancellationToken::new());
+    let planner = Planner::new(memory, now(), CancellationToken::new()).with_parameters(parameters);
     let planned = planner
         .run(move |planner| Filter::new(&sql, &readable, planner))
         .await;

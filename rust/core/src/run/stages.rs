@@ -10,10 +10,10 @@ use super::report::Phase;
 use crate::align::AlignedBatch;
 use crate::base::{AddressSet, Lane, Result, RowCounts, stream_of};
 use crate::commit::PreparedChange;
-use crate::decide::{Decisions, decide};
+use crate::decide::{Decisions, decide, narrow_matches};
 use crate::matching::{
-    MatchTarget, MatchedRows, Matches, Overflow, PairOrder, SourceKeys, SourceRows, SummaryCache,
-    find_matches, read_source,
+    MatchTarget, MatchedRows, Matches, Overflow, PairOrder, SourceKeys, SourceRows, SourceScope, SummaryCache,
+    find_matches, read_source, with_inherited,
 };
 use crate::plan::Plan;
 use crate::reader::TargetReader;
@@ -29,11 +29,20 @@ pub(super) struct MergeStages<'a> {
     source: Arc<OpenSource>,
 }
 
+/// What is kept of the source, to match it with other rows after a race.
+#[derive(Clone)]
+pub(super) struct SeenKeys {
+    pub(super) keys: Arc<SourceKeys>,
+    pub(super) scope: Option<SourceScope>,
+}
+
 /// What is known when the match has ended.
 struct AfterMatch {
-    keys: Arc<SourceKeys>,
+    seen: SeenKeys,
     rows: SourceRows,
     matches: Matches,
+    /// The rows with equal keys, whatever else ON asks. A change to any of them may change the outcome.
+    by_key: Arc<MatchedRows>,
     ledger: Arc<Ledger>,
 }
 
@@ -84,13 +93,13 @@ impl<'a> MergeStages<'a> {
     pub(super) async fn prepare(
         &self,
         target: MatchTarget,
-    ) -> Result<(PreparedChange, Arc<SourceKeys>)> {
+    ) -> Result<(PreparedChange, SeenKeys)> {
         let found = match self.plan.writes_while_matching() {
             None => self.read_and_match(target).await?,
             Some(columns) => {
                 let (new_fragments, found) = self.write_while_matching(&columns, target).await?;
                 if found.matches.matched.is_one_to_one() {
-                    let (keys, matched) = (found.keys, found.matches.matched);
+                    let (keys, matched) = (&found.seen.keys, found.by_key);
                     let edit = Edit {
                         new_fragments,
                         deleted: matched.target.clone(),
@@ -100,7 +109,7 @@ impl<'a> MergeStages<'a> {
                         RowCounts::of_upsert(keys.rows(), keys.dropped.len(), matched.pairs);
                     return Ok((
                         self.change(matched, edit, found.ledger.complete(counts)),
-                        keys,
+                        found.seen,
                     ));
                 }
                 // A key that the table repeats needs its row written more than once.
@@ -108,10 +117,10 @@ impl<'a> MergeStages<'a> {
                 found
             }
         };
-        let (keys, matched) = (Arc::clone(&found.keys), Arc::clone(&found.matches.matched));
+        let (seen, by_key) = (found.seen.clone(), Arc::clone(&found.by_key));
         let ledger = Arc::clone(&found.ledger);
         let writer = self.execution.row_writer(&self.plan.snapshot);
-        let plan = plan_for_matches(&self.plan, &self.reader, &matched.target).await?;
+        let plan = plan_for_matches(&self.plan, &self.reader, &found.matches.matched.target).await?;
         let staged = stage(
             &plan,
             &self.reader,
@@ -122,7 +131,7 @@ impl<'a> MergeStages<'a> {
         let counts = ledger.complete(staged.effects.counts);
         self.plan.spec.check_deleted_rows(counts.deleted)?;
         self.execution.progress.enter(Phase::Write).await?;
-        Ok((self.change(matched, staged.finish().await?, counts), keys))
+        Ok((self.change(by_key, staged.finish().await?, counts), seen))
     }
 
     async fn start(&self) -> Result<(Vec<Lane<AlignedBatch>>, Arc<Ledger>)> {
@@ -187,14 +196,27 @@ impl<'a> MergeStages<'a> {
         };
         let (lanes, ledger) = self.start().await?;
         let (keys, rows) = self.read_keys(lanes, overflow).await?;
-        let mut matches = self.match_keys(&keys, target, rows.pair_order()).await?;
+        let (plan, reader, resources) = (&self.plan, &self.reader, &self.execution.resources);
+        let rows = with_inherited(plan, &keys, rows, resources).await?;
+        let scope = SourceScope::of(plan, (&self.source, &rows), resources).await?;
+        let target = match &scope {
+            Some(scope) => {
+                let inside = scope.rows_in(target, resources, &self.execution.progress.rows_scanned);
+                MatchTarget::Rows(Arc::clone(reader), inside.await?)
+            }
+            None => target,
+        };
+        let matches = self.match_keys(&keys, target, rows.pair_order()).await?;
+        let by_key = Arc::clone(&matches.matched);
+        let mut matches = narrow_matches(plan, reader, (&keys, &rows, &ledger), matches, resources).await?;
         matches.unmatched = self
             .without_keys(matches.unmatched, ledger.take_spared())
             .await?;
         Ok(AfterMatch {
-            keys,
+            seen: SeenKeys { keys, scope },
             rows,
             matches,
+            by_key,
             ledger,
         })
     }
@@ -253,8 +275,9 @@ impl<'a> MergeStages<'a> {
                 self.execution.progress.enter(Phase::Write).await?;
             }
             Ok(AfterMatch {
-                keys,
+                seen: SeenKeys { keys, scope: None },
                 rows,
+                by_key: Arc::clone(&matches.matched),
                 matches,
                 ledger,
             })
@@ -267,16 +290,17 @@ impl<'a> MergeStages<'a> {
         &self,
         plan: &Arc<Plan>,
         AfterMatch {
-            keys,
+            seen,
             rows,
             matches,
             ledger,
+            ..
         }: AfterMatch,
     ) -> Result<Decisions> {
         decide(
             plan,
             &self.reader,
-            (&keys, &rows, &ledger),
+            (&seen.keys, &rows, &ledger),
             matches,
             &self.execution.resources,
         )

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, UInt64Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::{filter, filter_record_batch};
+use arrow::compute::{filter, filter_record_batch, nullif};
 use arrow::datatypes::{DataType, UInt64Type};
 
 use super::ledger::Ledger;
@@ -234,9 +234,9 @@ impl IntakeBatch {
             let inputs = given.iter().zip(&step.inputs);
             let inputs = inputs.map(|(values, (_, conversion))| conversion.apply(values));
             let inputs = inputs.collect::<Result<Vec<_>>>()?;
-            match step.output {
-                Some(_) => step.expression.values(&inputs, rows),
-                None => Ok(Arc::new(step.expression.holds(inputs, rows)?)),
+            match (step.output, &step.unless) {
+                (Some(_), None) => step.expression.values(&inputs, rows),
+                _ => Ok(Arc::new(step.expression.holds(inputs, rows)?)),
             }
         })?;
         let inputs = step.inputs.iter();
@@ -260,9 +260,27 @@ impl IntakeBatch {
         let lacking = absences.fold(none.clone(), |any, at| {
             &any | self.slots[at].as_boolean().values()
         });
-        let nulls = values.logical_nulls().map_or(none, |own| !own.inner());
-        let absent = BooleanArray::new(&lacking & &nulls, None);
-        self.slots.insert(slot + 1, Arc::new(absent));
+        let (values, absent) = match &step.unless {
+            None => {
+                let nulls = values.logical_nulls().map_or(none, |own| !own.inner());
+                (values, &lacking & &nulls)
+            }
+            Some((old, conversion)) => {
+                let absent = &lacking | &(values.as_boolean().values() & sound.values());
+                for (row, fault) in self.faults_of(Some(*old)) {
+                    if !absent.value(row) {
+                        let place = (self.position(row), step.output);
+                        self.faults.entry(place).or_insert(fault);
+                    }
+                }
+                let old = conversion.apply(&self.slots[old])?;
+                match old.data_type() {
+                    DataType::Null => (old, absent),
+                    _ => (nullif(&old, &BooleanArray::new(absent.clone(), None))?, absent),
+                }
+            }
+        };
+        self.slots.insert(slot + 1, Arc::new(BooleanArray::new(absent, None)));
         self.slots.insert(slot, values);
         Ok(())
     }

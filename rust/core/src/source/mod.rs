@@ -36,6 +36,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::catalog::TableProvider;
+use datafusion::common::ScalarValue;
 use datafusion::common::stats::Precision;
 use datafusion::execution::SendableRecordBatchStream;
 use futures::FutureExt;
@@ -50,9 +51,10 @@ use self::parquet::ParquetFormat;
 pub use self::rescannable::StreamSupplier;
 pub use self::same_schema::relaxed;
 pub use self::spilling::SpillingTableProvider;
-use self::steps::{SourceStep, Steps};
+pub(crate) use self::steps::SourceStep;
+use self::steps::Steps;
 use crate::base::{ExtraColumns, Resources, Result, check_depth, marks, names, working_field};
-use crate::expr::{Planner, names_in};
+use crate::expr::{Parameters, Planner, names_in};
 use crate::storage::{Snapshot, StoredTable};
 
 /// The rows to merge or insert.
@@ -61,6 +63,9 @@ pub struct Source {
     kind: SourceKind,
     row_count: Option<usize>,
     steps: Vec<SourceStep>,
+    pub(crate) parameters: Parameters,
+    /// The steps that a merge adds, with the parameters of its own SQL.
+    merge_steps: (Vec<SourceStep>, Parameters),
     /// It is one part of many on a cluster, so the numbers of its rows would mislead.
     is_part: bool,
 }
@@ -72,6 +77,7 @@ pub(crate) struct Opening<'a> {
     /// Its columns give their types to values that have none.
     pub(crate) base: &'a Snapshot,
     pub(crate) extra_columns: ExtraColumns,
+    pub(crate) widen_types: bool,
     pub(crate) resources: &'a Resources,
     pub(crate) bad_rows: &'a Arc<BadRows>,
     pub(crate) planner: &'a (dyn Fn() -> Planner + Sync),
@@ -93,6 +99,8 @@ impl Source {
             kind,
             row_count: None,
             steps: Vec::new(),
+            parameters: Parameters::default(),
+            merge_steps: Default::default(),
             is_part: false,
         }
     }
@@ -162,6 +170,12 @@ impl Source {
         self
     }
 
+    /// Binds `$name` in this source's filters and computed columns. A list suits `IN ($name)`.
+    pub fn parameter(mut self, name: impl Into<String>, value: impl Into<ScalarValue>) -> Self {
+        self.parameters.set(name.into(), value.into());
+        self
+    }
+
     pub(crate) fn into_part(self) -> Self {
         Self {
             is_part: true,
@@ -171,6 +185,11 @@ impl Source {
 
     /// Builds the provider. `replay` asks that a one-shot stream be kept for another scan.
     pub(crate) async fn open(self, replay: bool, opening: &Opening<'_>) -> Result<OpenSource> {
+        let planner = || (opening.planner)().with_parameters(self.parameters.clone());
+        let opening = &Opening {
+            planner: &planner,
+            ..*opening
+        };
         let Resources { memory, spill, .. } = opening.resources;
         let (memory, steps) = (*memory, self.steps);
         let hint = self.row_count.map_or(Precision::Absent, Precision::Inexact);
@@ -191,7 +210,9 @@ impl Source {
                 ..one_shot::provider(stream.await?).into()
             },
             SourceKind::Supplied(supplier) => {
-                supplier.meet(&|| typed_by(opening.base, &steps))?;
+                let mark = (marks::WIDENS.to_string(), String::new());
+                let metadata = || opening.widen_types.then(|| mark.clone()).into_iter().collect();
+                supplier.meet(&|| typed_by(opening.base, &steps).with_metadata(metadata()))?;
                 OpenSource {
                     keeps_order: supplier.keeps_order(),
                     ..rescannable::provider(supplier, hint).await?.into()
@@ -208,11 +229,15 @@ impl Source {
                 .into(),
         };
         check_depth(opened.provider.schema().fields(), "the source")?;
-        if !steps.is_empty() && opened.has_schema {
-            let given = Steps::new(opened.provider.schema().fields());
-            let (table, planner) = (opening.base.working().clone(), (opening.planner)());
-            let bound = planner.run(move |planner| given.then(&steps, &table, planner));
-            opened.steps = Arc::new(bound.await?);
+        let all = [(steps, self.parameters.clone()), self.merge_steps];
+        if all.iter().any(|(steps, _)| !steps.is_empty()) && opened.has_schema {
+            let mut bound = Steps::new(opened.provider.schema().fields());
+            for (steps, parameters) in all.into_iter().filter(|(steps, _)| !steps.is_empty()) {
+                let table = opening.base.working().clone();
+                let planner = (opening.planner)().with_parameters(parameters);
+                bound = planner.run(move |planner| bound.then(&steps, &table, planner)).await?;
+            }
+            opened.steps = Arc::new(bound);
         }
         Ok(OpenSource {
             hint,
@@ -235,6 +260,7 @@ fn filters(steps: &[SourceStep]) -> Vec<String> {
                     |word: &String| computed.iter().any(|name| names::same_letters(name, word));
                 filters.extend((!names_in(sql).iter().any(is_computed)).then(|| sql.clone()));
             }
+            SourceStep::Key(..) | SourceStep::Unchanged(_) => {}
         }
     }
     filters
@@ -260,6 +286,7 @@ fn typed_by(table: &Snapshot, steps: &[SourceStep]) -> Schema {
         let old = sql.trim().trim_matches(['"', '`']);
         let reads = steps.iter().flat_map(|step| match step {
             SourceStep::Filter(sql) | SourceStep::Column(_, sql) => names_in(sql),
+            SourceStep::Key(..) | SourceStep::Unchanged(_) => Vec::new(),
         });
         let reads = reads.filter(|word| names::same_letters(word, old)).count();
         let is_new = names::find(schema.fields(), old).ok()?.is_none();

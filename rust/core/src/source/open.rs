@@ -18,13 +18,14 @@ use super::intake::{Intake, positions_slot};
 use super::ledger::{Ledger, Numbering};
 use super::provider::{FnProvider, Origin};
 use super::same_schema::same_columns;
-use super::steps::Steps;
+use super::steps::{SourceStep, Steps};
 use super::{Opening, Source};
 use crate::align::{AlignedBatch, Aligner};
 use crate::base::{
     BATCH_ROWS, BatchStream, Error, ErrorKind, ExtraColumns, Lane, Memory, Result, SESSION,
     array_bytes, bail, capped, coalesced, detached, error, even_runs, lazily, with_schema,
 };
+use crate::expr::Parameters;
 
 /// A source that is opened when an attempt first needs it, and then serves all attempts.
 pub(crate) struct LazySource {
@@ -39,6 +40,13 @@ impl LazySource {
             source: Some(source),
             opened: None,
             replay,
+        }
+    }
+
+    /// Has the source go through a merge's `steps` after its own, unless it is open already.
+    pub(crate) fn end_with(&mut self, steps: Vec<SourceStep>, parameters: &Parameters) {
+        if let Some(source) = &mut self.source {
+            source.merge_steps = (steps, parameters.clone());
         }
     }
 

@@ -13,9 +13,13 @@ use crate::base::{Result, bail, marks, names, working_field};
 use crate::expr::{Column, Expression, Planner, Sides};
 
 /// A step as the caller described it.
-pub(super) enum SourceStep {
+pub(crate) enum SourceStep {
     Filter(String),
     Column(String, String),
+    /// As a column, but it is never stored, and its values must fit the table's key exactly.
+    Key(String, String),
+    /// Columns, each with the condition under which a row lacks it.
+    Unchanged(Vec<(String, String)>),
 }
 
 /// A compiled step.
@@ -30,6 +34,8 @@ pub(super) struct BoundStep {
     /// The slots that tell where an input is absent. If there are any, the slot after the output tells
     /// where that is.
     pub(super) absences: Vec<usize>,
+    /// If present, the output is this slot's value, and is absent where the expression holds.
+    pub(super) unless: Option<(usize, Conversion)>,
 }
 
 /// A column of the source after some of the steps.
@@ -108,6 +114,12 @@ impl Steps {
                 SourceStep::Column(name, sql) => self
                     .compute((name, sql), (&fields, table), planner)
                     .map_err(|error| error.during(format!("cannot compute the column '{name}'")))?,
+                SourceStep::Key(name, sql) => self
+                    .compute_key((name, sql), &fields, planner)
+                    .map_err(|error| error.during("in ON"))?,
+                SourceStep::Unchanged(conditions) => self
+                    .unchanged(conditions, (&fields, table), planner)
+                    .map_err(|error| error.during("in unchangedWhen"))?,
             }
         }
         Ok(self.with_schema())
@@ -175,6 +187,48 @@ impl Steps {
         Ok(())
     }
 
+    fn compute_key(&mut self, key: (&str, &str), fields: &Fields, planner: &Planner) -> Result<()> {
+        self.compute(key, (fields, &Fields::empty()), planner)?;
+        if let Some(key) = self.columns.last_mut() {
+            key.field = marks::with(&key.field, marks::HELPER, "");
+            key.field.metadata_mut().remove(marks::COMPUTED);
+        }
+        Ok(())
+    }
+
+    /// Each condition sees all columns as they were given.
+    fn unchanged(
+        &mut self,
+        conditions: &[(String, String)],
+        (fields, table): (&Fields, &Fields),
+        planner: &Planner,
+    ) -> Result<()> {
+        let mut steps = Vec::new();
+        for (name, sql) in conditions {
+            if names::find(fields, name)?.is_none() && names::find(table, name)?.is_some() {
+                continue;
+            }
+            let column = names::require(fields, name, "the source")?;
+            let condition = Expression::condition(sql, Sides::of_source(fields), planner)?;
+            steps.push((column, self.bind(condition, fields, marks::HELPER)?));
+        }
+        for (column, step) in steps {
+            let (old, field) = (&mut self.columns[column], &fields[column]);
+            self.steps.push(BoundStep {
+                column: field.name().clone(),
+                output: Some(self.slots),
+                absences: old.own_absence().into_iter().collect(),
+                unless: Some((old.slot, Conversion::new(&old.field, field, Strictness::Column)?)),
+                ..step
+            });
+            (old.field, old.slot) = (field.as_ref().clone(), self.slots);
+            old.absences.retain(|(path, _)| !path.is_empty());
+            old.absences.push((Vec::new(), self.slots + 1));
+            self.slots += 2;
+        }
+        Ok(())
+    }
+
     /// The step of a filter. The columns that it reads get the `mark`.
     fn bind(&mut self, expression: Expression, fields: &Fields, mark: &str) -> Result<BoundStep> {
         let (read, mut inputs) = (columns_read(&expression), Vec::new());
@@ -191,6 +245,7 @@ impl Steps {
             column: first.unwrap_or_default(),
             output: None,
             absences: Vec::new(),
+            unless: None,
         })
     }
 
@@ -233,7 +288,7 @@ impl Steps {
         let mut needed: BTreeSet<_> = wanted.collect();
         for step in self.steps.iter().rev() {
             if (step.output).is_none_or(|slot| needed.range(slot..slot + 2).next().is_some()) {
-                needed.extend(step.inputs.iter().map(|(slot, _)| *slot));
+                needed.extend(step.inputs.iter().chain(&step.unless).map(|(slot, _)| *slot));
                 needed.extend(step.absences.iter().copied().chain(step.output));
             }
         }

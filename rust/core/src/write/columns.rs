@@ -4,14 +4,14 @@ use std::future::ready;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, MutableArrayData, RecordBatch, make_array};
-use futures::{StreamExt, TryStreamExt, stream, try_join};
+use arrow::array::RecordBatch;
+use futures::{StreamExt, TryStreamExt, try_join};
 use roaring::RoaringBitmap;
 
 use super::deleted_rows::with_writable_deleted_rows;
 use crate::base::{
-    BATCH_ROWS, BatchStream, Cursor, Ids, Lane, Result, RowAddress, RowId, capped, error, gather,
-    stream_of, unnamed,
+    BATCH_ROWS, Cursor, Lane, Result, RowAddress, RowId, capped, error, gather,
+    stream_of, unnamed, with_replaced,
 };
 use crate::decide::UpdateBatch;
 use crate::reader::TargetReader;
@@ -58,8 +58,9 @@ impl ColumnRewrite {
             let filler = gather(&[values(&first)?], &[(0, 0)])?;
             let updates = Cursor::new(stream_of(vec![first]).chain(updates).boxed());
             let old = capped(old, writer.resources.memory.batch(), BATCH_ROWS);
+            let start = RowAddress::new(fragment, 0).bits();
             with_writable_deleted_rows(
-                with_updates(old, updates, fragment),
+                with_replaced(old, start, updates, (0..columns.len()).collect()),
                 table,
                 &columns,
                 deleted,
@@ -76,57 +77,4 @@ impl ColumnRewrite {
 
 fn values(updates: &UpdateBatch) -> Result<RecordBatch> {
     unnamed(updates.values().to_vec(), updates.addresses().len())
-}
-
-/// Replaces the updated rows of `old`, which has all rows of a fragment.
-fn with_updates(old: BatchStream, updates: Cursor<UpdateBatch>, fragment: u32) -> BatchStream {
-    let state = (old, None::<RecordBatch>, updates, 0);
-    let batches = stream::try_unfold(
-        state,
-        move |(mut old, rest, mut updates, start)| async move {
-            let batch = match rest {
-                Some(rest) => rest,
-                None => match old.try_next().await? {
-                    Some(batch) => batch,
-                    None => return Ok(None),
-                },
-            };
-            let (rows, end) = (batch.num_rows(), start + batch.num_rows() as u32);
-            let Some(new) = updates
-                .next_below(RowAddress::new(fragment, end).bits())
-                .await?
-            else {
-                return Ok(Some((batch, (old, None, updates, end))));
-            };
-            // Stop after the last of these updates, since more may follow for the same old batch.
-            let addresses = new.addresses();
-            let end = addresses.get(addresses.len() - 1).offset() + 1;
-            let done = (end - start) as usize;
-            let columns = batch.columns().iter().zip(new.values());
-            let spliced = unnamed(
-                columns
-                    .map(|(old, new)| splice(old, new, &addresses, start))
-                    .collect(),
-                done,
-            )?;
-            let rest = (done < rows).then(|| batch.slice(done, rows - done));
-            Ok(Some((spliced, (old, rest, updates, end))))
-        },
-    );
-    batches.boxed()
-}
-
-/// The rows of `old`, which begins at the offset `start`, up to the last of `addresses`, with `new`
-/// in those places.
-fn splice(old: &ArrayRef, new: &ArrayRef, addresses: &Ids<RowAddress>, start: u32) -> ArrayRef {
-    let (old, new) = (old.to_data(), new.to_data());
-    let mut spliced = MutableArrayData::new(vec![&old, &new], false, old.len());
-    let mut old_row = 0;
-    for run in addresses.runs(|a, b| a.offset() + 1 == b.offset()) {
-        let first = (addresses.get(run.start).offset() - start) as usize;
-        spliced.extend(0, old_row, first);
-        spliced.extend(1, run.start, run.end);
-        old_row = first + run.len();
-    }
-    make_array(spliced.freeze())
 }

@@ -72,12 +72,14 @@ pub(super) async fn target_rows(
 }
 
 /// In each fragment, all from the first of the `rows` to the last, which is quicker to read than
-/// many rows apart.
+/// many rows apart. Rows that lie very far apart stay as they are.
 fn spans(rows: AddressSet) -> AddressSet {
-    let spans = rows.fragments().filter_map(|(id, offsets)| {
+    const FAR_APART: u64 = 4096;
+    let spans = rows.into_fragments().filter_map(|(id, offsets)| {
         let mut span = RoaringBitmap::new();
         span.insert_range(offsets.min()?..=offsets.max()?);
-        Some((id, span))
+        let is_sparse = offsets.len() * FAR_APART < span.len();
+        Some((id, if is_sparse { offsets } else { span }))
     });
     spans.collect()
 }

@@ -5,10 +5,16 @@ import static io.lancemerge.internal.Arguments.required;
 import io.lancemerge.internal.Arguments;
 import io.lancemerge.internal.Schemas;
 import io.lancemerge.internal.TableHandle;
+import io.lancemerge.internal.protocol.JsonObject;
 import io.lancemerge.internal.protocol.Request;
 import io.lancemerge.internal.rows.RowSchemas;
 import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.List;
+import java.util.Map;
 import java.util.OptionalLong;
+import java.util.stream.Collectors;
 import org.apache.arrow.vector.types.pojo.Schema;
 
 /**
@@ -116,6 +122,31 @@ public final class LanceTable implements AutoCloseable {
     return new MergeInsertBuilder(handle, keys);
   }
 
+  /**
+   * Starts a merge from a {@code MERGE INTO} statement. Its names for the table and the source only
+   * qualify columns: the table is this one, and the source is what {@code execute} is given. The
+   * text is checked when it is executed, before any row is read. As in SQL, duplicate keys follow
+   * {@link DuplicateKeys#ALLOW_NEW} unless another policy is set.
+   */
+  public MergeInsertBuilder merge(String sql) {
+    MergeInsertBuilder merge = new MergeInsertBuilder(handle);
+    merge.spec().sql = required(sql, "sql");
+    return merge;
+  }
+
+  /** Starts a delete of the rows for which a SQL predicate is TRUE. */
+  public StatementBuilder delete(String predicate) {
+    return new StatementBuilder(handle, null, predicate);
+  }
+
+  /**
+   * Starts an update of the rows for which a SQL predicate is TRUE. Each value is SQL, evaluated
+   * against the old row, for a column or a struct's child such as {@code address.city}.
+   */
+  public StatementBuilder update(Map<String, String> values, String predicate) {
+    return new StatementBuilder(handle, required(values, "values"), predicate);
+  }
+
   /** Starts an insert. */
   public InsertBuilder insert() {
     return new InsertBuilder(handle);
@@ -124,6 +155,40 @@ public final class LanceTable implements AutoCloseable {
   /** Starts a read. */
   public ScanBuilder scan() {
     return new ScanBuilder(handle);
+  }
+
+  /**
+   * Starts a read of the rows that the versions after {@code after}, up to and with {@code upTo},
+   * changed. Each has the table's columns, {@code _commit_version} and {@code _change_type}: {@code
+   * insert}, {@code update_preimage}, {@code update_postimage} or {@code delete}.
+   */
+  public ScanBuilder changes(long after, long upTo) {
+    return new ScanBuilder(handle, after, upTo);
+  }
+
+  /** The versions that {@link #cleanup} has left, newest first, whoever committed them. */
+  public List<Commit> history() {
+    return handle.call(Request.history()).children("commits").stream()
+        .map(LanceTable::commit)
+        .collect(Collectors.toUnmodifiableList());
+  }
+
+  private static Commit commit(JsonObject json) {
+    return new Commit(
+        json.number("version"),
+        Instant.EPOCH.plus(json.number("timestampMicros"), ChronoUnit.MICROS),
+        json.text("operation"),
+        json.textsByName("properties"));
+  }
+
+  /**
+   * Commits a new version that equals an earlier one, markers included, and returns its number. No
+   * data is copied.
+   *
+   * @throws InvalidInputException if there is no such version, or {@link #cleanup} has removed it
+   */
+  public long restore(long version) {
+    return handle.call(Request.restore(version)).number("value");
   }
 
   /** The number of the latest version. */
@@ -146,6 +211,11 @@ public final class LanceTable implements AutoCloseable {
     return handle.call(Request.lastCommitted(required(appId, "appId"))).optionalNumber("value");
   }
 
+  /** The state that was committed with {@link #lastCommitted}. It is empty if there is none. */
+  public Map<String, String> lastState(String appId) {
+    return handle.call(Request.lastState(required(appId, "appId"))).textsByName("state");
+  }
+
   /**
    * Builds the indices that let a small merge on these key columns skip the scan of the table's
    * keys. A column that has such an index is left as it is. The names are literal, not SQL.
@@ -164,6 +234,16 @@ public final class LanceTable implements AutoCloseable {
   /** Brings the table's indices up to date with the rows written since they were built. */
   public void optimizeIndices() {
     handle.call(Request.optimizeIndices());
+  }
+
+  /**
+   * Rewrites the data files and indices that hold deleted or overwritten values. After it and
+   * {@code cleanup(Duration.ZERO)}, no file of the table has one.
+   *
+   * @throws InvalidInputException that names the tags or branches which keep such files
+   */
+  public void purgeDeleted() {
+    handle.call(Request.purgeDeleted());
   }
 
   /**

@@ -221,6 +221,23 @@ public abstract class MergeBuilder<B extends MergeBuilder<B>> extends WriteBuild
     return self();
   }
 
+  /**
+   * Binds {@code $name} in the merge's conditions, values and scope. The value is a constant, and
+   * never becomes part of the text. A collection or an array suits {@code IN ($name)}.
+   *
+   * @param value null, text, a number, a boolean, an enum, a UUID, bytes, or a date or time
+   * @throws InvalidInputException if SQL has no value for it
+   */
+  public final B parameter(String name, @Nullable Object value) {
+    spec.parameters = spec.parameters.with(name, value);
+    return self();
+  }
+
+  /** The description itself, for the options that only some builders have. */
+  final MergeSpec spec() {
+    return spec;
+  }
+
   private B clause(
       Rows rows, Action action, @Nullable String condition, @Nullable Map<String, String> values) {
     clauses.add(new Clause(rows, action, condition, values));

@@ -1,16 +1,20 @@
 package io.lancemerge;
 
+import static io.lancemerge.internal.Arguments.required;
+
+import io.lancemerge.internal.Arguments;
 import io.lancemerge.internal.TableHandle;
 import io.lancemerge.internal.protocol.JsonObject;
 import io.lancemerge.internal.protocol.MergeMode;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowReader;
 
 /**
- * A merge into one table, made by {@link LanceTable#mergeInsert}. {@link MergeBuilder} describes
- * its clauses.
+ * A merge into one table, made by {@link LanceTable#mergeInsert} or {@link LanceTable#merge}.
+ * {@link MergeBuilder} describes its clauses.
  */
 public final class MergeInsertBuilder extends MergeBuilder<MergeInsertBuilder> {
   private final TableHandle table;
@@ -30,6 +34,28 @@ public final class MergeInsertBuilder extends MergeBuilder<MergeInsertBuilder> {
    */
   public MergeInsertBuilder onBadRow(long limit, Consumer<BadRow> consumer) {
     return setBadRows(limit, consumer);
+  }
+
+  /**
+   * Confines the merge to the table rows whose values in these columns occur together in a source
+   * row, where NULL is a value. With a by-source delete, that replaces all chunks of the documents
+   * that the source has, and leaves other documents alone.
+   */
+  public MergeInsertBuilder scopeToSource(String... columns) {
+    spec().scopeToSource = Arguments.listOf(columns, "columns");
+    return this;
+  }
+
+  /**
+   * Takes a source row to lack a column where a SQL condition on that row is TRUE, as when a change
+   * feed leaves out a large value that has not changed. An update keeps the old value, an insert
+   * stores NULL, and {@link #latestBy} takes the value from the key's latest row that has it.
+   */
+  public MergeInsertBuilder unchangedWhen(String column, String condition) {
+    List<List<String>> all = new ArrayList<>(spec().unchangedWhen);
+    all.add(List.of(required(column, "column"), required(condition, "condition")));
+    spec().unchangedWhen = List.copyOf(all);
+    return this;
   }
 
   /** Merges batches in memory; see {@link Source#batches(List)}. The caller closes them. */

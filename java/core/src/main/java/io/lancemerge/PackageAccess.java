@@ -5,9 +5,8 @@ import io.lancemerge.internal.SourceAdapter;
 import io.lancemerge.internal.protocol.JsonObject;
 import io.lancemerge.internal.protocol.MergeSpec;
 import io.lancemerge.internal.protocol.OpenOptions;
-import io.lancemerge.internal.protocol.SourceStep;
+import io.lancemerge.internal.protocol.SourceSpec;
 import io.lancemerge.internal.protocol.WriteOptions;
-import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** The implementation of {@link Access}, which loads it by name. */
@@ -49,8 +48,8 @@ final class PackageAccess extends Access {
   }
 
   @Override
-  public List<SourceStep> steps(Source source) {
-    return source.steps();
+  public SourceSpec withSteps(Source source, SourceSpec rows) {
+    return source.withSteps(rows);
   }
 
   @Override

@@ -6,6 +6,7 @@ import io.lancemerge.internal.Arguments;
 import io.lancemerge.internal.ScanReader;
 import io.lancemerge.internal.TableHandle;
 import io.lancemerge.internal.protocol.Request;
+import io.lancemerge.internal.protocol.ScanSpec;
 import io.lancemerge.internal.rows.ScannedRows;
 import java.util.List;
 import java.util.Map;
@@ -15,39 +16,58 @@ import org.apache.arrow.vector.ipc.ArrowReader;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.jspecify.annotations.Nullable;
 
-/** A read of one table, made by {@link LanceTable#scan()}. Mutable and not thread-safe. */
+/**
+ * A read of one table, made by {@link LanceTable#scan()} or {@link LanceTable#changes}. Mutable and
+ * not thread-safe.
+ */
 public final class ScanBuilder {
   private final TableHandle table;
-  private @Nullable List<String> columns;
-  private @Nullable String filter;
-  private @Nullable Long version;
-  private @Nullable Long limit;
+  private final ScanSpec spec = new ScanSpec();
 
   ScanBuilder(TableHandle table) {
     this.table = table;
   }
 
+  ScanBuilder(TableHandle table, long after, long upTo) {
+    this(table);
+    spec.after = after;
+    spec.version = upTo;
+  }
+
   /** Reads only these columns, in this order. */
   public ScanBuilder columns(String... columns) {
-    this.columns = Arguments.listOf(columns, "columns");
+    spec.columns = Arguments.listOf(columns, "columns");
     return this;
   }
 
   /** Reads only the rows for which a SQL predicate is TRUE. */
   public ScanBuilder filter(String predicate) {
-    this.filter = required(predicate, "predicate");
+    spec.filter = required(predicate, "predicate");
     return this;
   }
 
-  /** Reads this version instead of the latest. */
+  /**
+   * Binds {@code $name} in the filter.
+   *
+   * @see MergeBuilder#parameter
+   */
+  public ScanBuilder parameter(String name, @Nullable Object value) {
+    spec.parameters = spec.parameters.with(name, value);
+    return this;
+  }
+
+  /** Reads this version instead of the latest. A read of changes has its versions already. */
   public ScanBuilder version(long version) {
-    this.version = version;
+    if (spec.after != null) {
+      throw Arguments.invalid("A read of changes takes its versions from changes(after, upTo)");
+    }
+    spec.version = version;
     return this;
   }
 
   /** Reads at most this many rows, after the filter. */
   public ScanBuilder limit(long rows) {
-    limit = rows;
+    spec.limit = rows;
     return this;
   }
 
@@ -60,11 +80,13 @@ public final class ScanBuilder {
    */
   public <T> List<T> toList(Class<T> rowClass) {
     ScannedRows<T> rows = ScannedRows.of(required(rowClass, "rowClass"));
-    if (columns != null) {
-      return collect(columns, rows);
+    if (spec.columns != null) {
+      return collect(spec, rows);
     }
-    Schema schema = ScanReader.schema(allocator -> start(null, null, 0L, allocator));
-    return collect(ScannedRows.columnsOf(rowClass, schema), rows);
+    ScanSpec noRows = spec.whole();
+    noRows.limit = 0L;
+    Schema schema = ScanReader.schema(allocator -> start(noRows, allocator));
+    return collect(spec.withColumns(ScannedRows.columnsOf(rowClass, schema)), rows);
   }
 
   /**
@@ -73,7 +95,7 @@ public final class ScanBuilder {
    * {@code float[]} for a vector of floats.
    */
   public List<Map<String, Object>> toMaps() {
-    return collect(columns, ScannedRows.maps());
+    return collect(spec, ScannedRows.maps());
   }
 
   /**
@@ -84,21 +106,17 @@ public final class ScanBuilder {
    * the {@link LanceMergeException} that says why, and does so again if it is called again.
    */
   public ArrowReader execute(BufferAllocator allocator) {
-    return start(columns, filter, limit, required(allocator, "allocator"));
+    return start(spec, required(allocator, "allocator"));
   }
 
-  private <T> List<T> collect(@Nullable List<String> wanted, ScannedRows<T> rows) {
-    ScanReader.forEach(allocator -> start(wanted, filter, limit, allocator), rows::add);
+  private <T> List<T> collect(ScanSpec scan, ScannedRows<T> rows) {
+    ScanReader.forEach(allocator -> start(scan, allocator), rows::add);
     return rows.rows();
   }
 
-  private ScanReader start(
-      @Nullable List<String> wanted,
-      @Nullable String predicate,
-      @Nullable Long most,
-      BufferAllocator allocator) {
+  private ScanReader start(ScanSpec scan, BufferAllocator allocator) {
     try (ArrowArrayStream stream = ArrowArrayStream.allocateNew(allocator)) {
-      table.call(Request.scan(wanted, predicate, version, most, stream.memoryAddress()));
+      table.call(Request.scan(scan, stream.memoryAddress()));
       return new ScanReader(allocator, stream);
     }
   }

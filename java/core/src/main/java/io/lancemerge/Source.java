@@ -4,6 +4,7 @@ import static io.lancemerge.internal.Arguments.required;
 
 import io.lancemerge.internal.Arguments;
 import io.lancemerge.internal.SourceAdapter;
+import io.lancemerge.internal.protocol.Parameters;
 import io.lancemerge.internal.protocol.SourceSpec;
 import io.lancemerge.internal.protocol.SourceStep;
 import io.lancemerge.internal.rows.IterableRows;
@@ -35,15 +36,21 @@ public final class Source {
   private final @Nullable Long rowCount;
 
   private final List<SourceStep> steps;
+  private final Parameters parameters;
 
-  private Source(SourceAdapter adapter, @Nullable Long rowCount, List<SourceStep> steps) {
+  private Source(
+      SourceAdapter adapter,
+      @Nullable Long rowCount,
+      List<SourceStep> steps,
+      Parameters parameters) {
     this.adapter = adapter;
     this.rowCount = rowCount;
     this.steps = steps;
+    this.parameters = parameters;
   }
 
   private static Source of(SourceAdapter adapter) {
-    return new Source(adapter, null, List.of());
+    return new Source(adapter, null, List.of(), Parameters.NONE);
   }
 
   /**
@@ -165,7 +172,7 @@ public final class Source {
    * wrong estimate never changes a result.
    */
   public Source withRowCount(long rows) {
-    return new Source(adapter, rows, steps);
+    return new Source(adapter, rows, steps, parameters);
   }
 
   /**
@@ -185,14 +192,23 @@ public final class Source {
     return then(new SourceStep(required(name, "name"), required(expression, "expression")));
   }
 
+  /**
+   * Returns this source with {@code $name} bound in its filters and computed columns.
+   *
+   * @see MergeBuilder#parameter
+   */
+  public Source parameter(String name, @Nullable Object value) {
+    return new Source(adapter, rowCount, steps, parameters.with(name, value));
+  }
+
   private Source then(SourceStep step) {
     List<SourceStep> all = new ArrayList<>(steps);
     all.add(step);
-    return new Source(adapter, rowCount, List.copyOf(all));
+    return new Source(adapter, rowCount, List.copyOf(all), parameters);
   }
 
-  List<SourceStep> steps() {
-    return steps;
+  SourceSpec withSteps(SourceSpec rows) {
+    return rows.withSteps(steps, parameters);
   }
 
   SourceAdapter adapter() {

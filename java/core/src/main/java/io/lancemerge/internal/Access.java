@@ -13,9 +13,8 @@ import io.lancemerge.WriteBuilder;
 import io.lancemerge.internal.protocol.JsonObject;
 import io.lancemerge.internal.protocol.MergeSpec;
 import io.lancemerge.internal.protocol.OpenOptions;
-import io.lancemerge.internal.protocol.SourceStep;
+import io.lancemerge.internal.protocol.SourceSpec;
 import io.lancemerge.internal.protocol.WriteOptions;
-import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -60,8 +59,8 @@ public abstract class Access {
   /** The caller's estimate of the source's rows, if there is one. */
   public abstract @Nullable Long rowCount(Source source);
 
-  /** The source's filters and computed columns, in order. */
-  public abstract List<SourceStep> steps(Source source);
+  /** The description of a source's rows, with its filters, computed columns and parameters. */
+  public abstract SourceSpec withSteps(Source source, SourceSpec rows);
 
   /** Wraps one row of a {@code badRows} event. */
   public abstract BadRow badRow(JsonObject row);

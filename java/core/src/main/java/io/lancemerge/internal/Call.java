@@ -51,7 +51,7 @@ public final class Call {
       Request complete;
       try {
         Long hint = Access.get().rowCount(source);
-        SourceSpec spec = adapter.describe(borrowed).withSteps(Access.get().steps(source));
+        SourceSpec spec = Access.get().withSteps(source, adapter.describe(borrowed));
         complete = request.apply(spec.withRowCount(hint == null ? adapter.rowCount() : hint));
       } catch (RuntimeException | Error e) {
         borrowed.close();

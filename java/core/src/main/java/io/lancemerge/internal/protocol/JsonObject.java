@@ -1,5 +1,6 @@
 package io.lancemerge.internal.protocol;
 
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.OptionalLong;
@@ -75,6 +76,12 @@ public final class JsonObject {
   @SuppressWarnings("unchecked")
   public @Nullable List<String> optionalTexts(String name) {
     return (List<String>) fields.get(name);
+  }
+
+  /** An object of strings that must be present, in its order. */
+  @SuppressWarnings("unchecked")
+  public Map<String, String> textsByName(String name) {
+    return Collections.unmodifiableMap((Map<String, String>) present(name));
   }
 
   private Object present(String name) {

@@ -26,6 +26,17 @@ public final class MergeSpec implements JsonWritable, Serializable, Cloneable {
   public @Nullable WriteMode writeMode;
   public @Nullable Boolean spillForRetry;
   public @Nullable Tuning tuning;
+  public @Nullable List<String> scopeToSource;
+  public Parameters parameters = Parameters.NONE;
+
+  /** Pairs of a column and a condition. */
+  public List<List<String>> unchangedWhen = List.of();
+
+  /** A MERGE statement, which gives the keys and the first clauses. */
+  public @Nullable String sql;
+
+  /** {@code delete} or {@code update}, if the merge has no keys and its scope is a predicate. */
+  public @Nullable String statement;
 
   /** A copy that shares only immutable values with this one. */
   public MergeSpec copy() {
@@ -50,6 +61,11 @@ public final class MergeSpec implements JsonWritable, Serializable, Cloneable {
         .put("useIndex", useIndex)
         .put("writeMode", writeMode == null ? null : writeMode.name())
         .put("spillForRetry", spillForRetry)
-        .put("tuning", tuning);
+        .put("tuning", tuning)
+        .put("scopeToSource", scopeToSource)
+        .put("parameters", parameters.unlessEmpty())
+        .put("unchangedWhen", unchangedWhen.isEmpty() ? null : unchangedWhen)
+        .put("sql", sql)
+        .put("statement", statement);
   }
 }

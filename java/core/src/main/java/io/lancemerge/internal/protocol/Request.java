@@ -1,7 +1,6 @@
 package io.lancemerge.internal.protocol;
 
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 
 /** What a call asks of the engine. There is one factory for each operation. */
 public interface Request extends JsonWritable {
@@ -41,6 +40,26 @@ public interface Request extends JsonWritable {
     return json -> json.put("op", "lastCommitted").put("appId", appId);
   }
 
+  /** Asks for the state in an application's marker. */
+  static Request lastState(String appId) {
+    return json -> json.put("op", "lastState").put("appId", appId);
+  }
+
+  /** Asks for the table's commits. */
+  static Request history() {
+    return withoutFields("history");
+  }
+
+  /** Commits an earlier version again. */
+  static Request restore(long version) {
+    return json -> json.put("op", "restore").put("version", version);
+  }
+
+  /** Rewrites the files that hold deleted values. */
+  static Request purgeDeleted() {
+    return withoutFields("purgeDeleted");
+  }
+
   /** Indexes key columns. */
   static Request createIndex(List<String> keys) {
     return json -> json.put("op", "createIndex").put("keys", keys);
@@ -62,19 +81,8 @@ public interface Request extends JsonWritable {
   }
 
   /** Fills the empty {@code ArrowArrayStream} at the address {@code stream} with rows. */
-  static Request scan(
-      @Nullable List<String> columns,
-      @Nullable String filter,
-      @Nullable Long version,
-      @Nullable Long limit,
-      long stream) {
-    return json ->
-        json.put("op", "scan")
-            .put("columns", columns)
-            .put("filter", filter)
-            .put("version", version)
-            .put("limit", limit)
-            .put("stream", stream);
+  static Request scan(ScanSpec scan, long stream) {
+    return json -> scan.writeTo(json.put("op", "scan").put("stream", stream));
   }
 
   /** Appends a source's rows, or replaces the table's rows with them. */

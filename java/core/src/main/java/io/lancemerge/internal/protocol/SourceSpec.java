@@ -48,9 +48,12 @@ public interface SourceSpec extends JsonWritable {
     return json -> json.put("kind", "lance").put("uri", uri);
   }
 
-  /** This source after these steps. */
-  default SourceSpec withSteps(List<SourceStep> steps) {
-    return json -> writeTo(json.put("steps", steps.isEmpty() ? null : steps));
+  /** This source after these steps, whose SQL has these parameters. */
+  default SourceSpec withSteps(List<SourceStep> steps, Parameters parameters) {
+    return json ->
+        writeTo(
+            json.put("steps", steps.isEmpty() ? null : steps)
+                .put("parameters", parameters.unlessEmpty()));
   }
 
   /** This source with an estimate of its rows, or with none for null. */
