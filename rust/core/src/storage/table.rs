@@ -141,9 +141,15 @@ impl StoredTable {
         let age = chrono::Duration::from_std(age)
             .map_err(|cause| error!(InvalidInput, "olderThan: {cause}"))?;
         let latest = self.latest_writable().await?.dataset;
-        latest
-            .cleanup_old_versions(age, Some(false), Some(false))
-            .await?;
+        let removed = latest.cleanup_old_versions(age, Some(false), Some(false));
+        let failures = removed.await?.failed_deletes;
+        if failures > 0 {
+            bail!(
+                Storage,
+                "the cleanup could not remove {failures} of the files of {}",
+                self.uri()
+            );
+        }
         Ok(())
     }
 
