@@ -32,6 +32,17 @@ impl CommitLock {
     /// Waits for the lock, but no longer than `patience`.
     pub(crate) async fn acquire(table: &Snapshot, patience: Duration) -> Result<Self> {
         let (name, folder) = table.identity().await?;
+        Self::named(name, folder, patience).await
+    }
+
+    /// Another lock, which keeps restores and cleanups apart and holds up no other commit.
+    pub(crate) async fn on_old_versions(table: &Snapshot, patience: Duration) -> Result<Self> {
+        let (name, folder) = table.identity().await?;
+        let folder = folder.map(|folder| folder.join("_versions"));
+        Self::named(format!("{name}/_versions"), folder, patience).await
+    }
+
+    async fn named(name: String, folder: Option<PathBuf>, patience: Duration) -> Result<Self> {
         let (queue, deadline) = (queue(name), tokio::time::sleep(patience));
         tokio::pin!(deadline);
         let mut waited = queue.try_lock().is_err();

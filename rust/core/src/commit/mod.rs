@@ -6,6 +6,8 @@
 
 mod change;
 mod diff;
+mod expected;
+mod label;
 mod lock;
 mod marker;
 mod moves;
@@ -15,25 +17,26 @@ mod tests;
 mod wire;
 
 pub(crate) use self::change::PreparedChange;
+pub(crate) use self::expected::ExpectedVersion;
+pub(crate) use self::label::{CallKind, CommitLabel, OPERATION_PROPERTY, check_properties};
 pub(crate) use self::lock::CommitLock;
-pub(crate) use self::marker::{Marker, last_committed};
+pub(crate) use self::marker::{Marker, last_committed, last_state};
 pub(crate) use self::rebase::{KeyLookup, rebase};
 use crate::base::{Result, Tasks};
 use crate::storage::{CommitOutcome, Snapshot, StoredTable, UncommittedFiles, may_have_committed};
 
-/// Tries once to commit `change` as the version right after `base`, with the `marker` if there is
-/// one. `files` are the change's. They are given up to the table if it has, or may have, taken them.
+/// Tries once to commit `change` as the version right after `base`. `files` are the change's.
+/// They are given up to the table if it has, or may have, taken them.
 pub(crate) async fn publish(
     table: &StoredTable,
     base: &Snapshot,
     change: &PreparedChange,
-    marker: Option<&Marker>,
+    label: &CommitLabel,
     (files, tasks): (&UncommittedFiles, &Tasks),
 ) -> Result<CommitOutcome> {
     change.check_base(base.version())?;
-    let outcome = table
-        .commit(base, &change.edit, marker.map(Marker::entry), tasks)
-        .await;
+    let annotations = label.annotations(base, change).await?;
+    let outcome = table.commit(base, &change.edit, annotations, tasks).await;
     if may_have_committed(&outcome) {
         files.keep_all();
     }

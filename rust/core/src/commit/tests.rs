@@ -7,8 +7,8 @@ use roaring::RoaringBitmap;
 
 use super::change::{Basis, PreparedChange};
 use super::marker::Marker;
-use super::publish;
 use super::rebase::{KeyLookup, rebase};
+use super::{CommitLabel, publish};
 use crate::api::{MergeInsertBuilder, Table};
 use crate::base::{AddressSet, Counter, ErrorKind, ExtraColumns, Result, RowCounts};
 use crate::matching::{MatchTarget, MatchedRows, PairOrder, SourceKeys, find_matches};
@@ -77,7 +77,8 @@ async fn rebased(
         base = later;
     }
     let with = (&UncommittedFiles::default(), &fixture.resources.tasks);
-    let outcome = publish(&fixture.table.stored, &base, &change, None, with)
+    let label = CommitLabel::default();
+    let outcome = publish(&fixture.table.stored, &base, &change, &label, with)
         .await
         .unwrap();
     assert!(matches!(outcome, CommitOutcome::Committed(_)));
@@ -172,14 +173,19 @@ async fn the_union_of_two_changes_commits_as_one() {
     let marker = Marker {
         app_id: "feed".into(),
         version: 4,
+        state: None,
+    };
+    let label = CommitLabel {
+        marker: Some(marker.clone()),
+        ..CommitLabel::default()
     };
     let with = (&UncommittedFiles::default(), &fixture.resources.tasks);
     assert!(matches!(
-        publish(table, &base, &change, Some(&marker), with).await,
+        publish(table, &base, &change, &label, with).await,
         Ok(CommitOutcome::Committed(_))
     ));
     assert!(matches!(
-        publish(table, &base, &change, None, with).await,
+        publish(table, &base, &change, &label, with).await,
         Ok(CommitOutcome::Conflict)
     ));
     assert_eq!(sorted_rows(&fixture.table).await, [(1, 5), (2, 6), (3, 7)]);

@@ -128,6 +128,7 @@ impl Execution {
             table: &self.table,
             base,
             extra_columns: self.settings.extra_columns,
+            widen_types: self.settings.widen_types,
             resources: &self.resources,
             bad_rows: &self.bad_rows,
             planner: &|| self.planner(started),

@@ -8,9 +8,10 @@ use futures::{FutureExt, StreamExt, TryStreamExt};
 use super::execution::{Execution, WriteCall};
 use super::report::{Phase, WriteResult};
 use super::retry::{Attempt, Preparer, commit_with_retries};
+use super::widen::WidenFor;
 use crate::align::fill_missing;
 use crate::base::{AddressSet, Result};
-use crate::commit::{KeyLookup, PreparedChange};
+use crate::commit::{CallKind, KeyLookup, PreparedChange};
 use crate::matching::MatchedRows;
 use crate::plan::InsertPlan;
 use crate::source::{LazySource, Source};
@@ -43,15 +44,17 @@ impl Preparer for Insert {
         false
     }
 
+    fn kind(&self) -> CallKind {
+        CallKind::of_insert(self.overwrite)
+    }
+
     async fn prepare(&mut self, base: &Snapshot) -> Result<Attempt> {
         let (execution, progress) = (&self.execution, &self.execution.progress);
         let source = execution.open(&mut self.source, base).await?;
         let schema = source.schema();
-        let plan = InsertPlan::new(
-            base,
-            source.has_schema.then(|| schema.fields()),
-            execution.settings.extra_columns,
-        )?;
+        let fields = source.has_schema.then(|| schema.fields());
+        let widened = execution.widen(base, fields).await?;
+        let plan = InsertPlan::new(&widened, fields, execution.settings.extra_columns)?;
         progress.start_reading(source.row_count().await?).await?;
         progress.enter(Phase::Write).await?;
         let (lanes, ledger) = execution.read(&source, &plan.aligner).await?;
@@ -67,7 +70,12 @@ impl Preparer for Insert {
         let lanes = lanes.collect();
         let fragments = execution.row_writer(&plan.snapshot).write(lanes).await?;
         progress.end_reading();
-        let mut change = PreparedChange::of_insert(&plan.snapshot, fragments, self.overwrite);
+        let purpose = match self.overwrite {
+            true => WidenFor::Overwrite,
+            false => WidenFor::Commit,
+        };
+        let table = execution.fill_widened(base, &plan.snapshot, purpose);
+        let mut change = PreparedChange::of_insert(&table.await?, fragments, self.overwrite);
         change.counts = ledger.complete(change.counts);
         Ok((change, Box::new(NoKeys)))
     }

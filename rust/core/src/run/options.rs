@@ -1,12 +1,13 @@
 //! The options that merges and inserts share.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
 
 use crate::base::{ExtraColumns, Memory, Result, at_least, bail, cores, off_worker};
-use crate::commit::Marker;
+use crate::commit::{Marker, check_properties};
 
 const MIN_MEMORY: i64 = 1 << 20;
 const MAX_PARALLELISM: i64 = 1024;
@@ -23,7 +24,10 @@ pub struct WriteOptions {
     pub(crate) max_rows_per_file: Option<i64>,
     pub(crate) evolve_schema: Option<bool>,
     pub(crate) ignore_extra_columns: Option<bool>,
+    pub(crate) widen_types: Option<bool>,
     pub(crate) idempotent: Option<Marker>,
+    pub(crate) expect_version: Option<i64>,
+    pub(crate) commit_properties: Option<BTreeMap<String, String>>,
     /// How many bad rows may be set aside.
     pub(crate) bad_row_limit: Option<i64>,
     /// Whether the caller listens to progress.
@@ -43,7 +47,10 @@ pub(crate) struct Settings {
 
     pub(crate) max_rows_per_file: usize,
     pub(crate) extra_columns: ExtraColumns,
+    pub(crate) widen_types: bool,
     pub(crate) marker: Option<Marker>,
+    pub(crate) expected_version: Option<u64>,
+    pub(crate) commit_properties: BTreeMap<String, String>,
     pub(crate) bad_row_limit: Option<u64>,
     /// The call runs inside another call's reader or listener, and must not wait for that call.
     pub(crate) nested: bool,
@@ -96,6 +103,9 @@ impl WriteOptions {
         let timeout = at_least("retryTimeout", self.retry_timeout_millis, 0, 30_000)?;
         let file_rows = at_least("maxRowsPerFile", self.max_rows_per_file, 1, 1 << 20)?;
         let bad_rows = at_least("the limit of onBadRow", self.bad_row_limit, 0, 0)?;
+        let expected = at_least("expectVersion", self.expect_version, 1, 1)?;
+        let commit_properties = self.commit_properties.clone().unwrap_or_default();
+        check_properties(&commit_properties)?;
         Ok(Settings {
             bad_row_limit: self.bad_row_limit.map(|_| bad_rows),
             conflict_retries: at_least("conflictRetries", self.conflict_retries, 0, 10)?,
@@ -107,7 +117,10 @@ impl WriteOptions {
             },
             max_rows_per_file: file_rows.min(i32::MAX as u64) as usize,
             extra_columns,
+            widen_types: self.widen_types.unwrap_or(false),
             marker: self.idempotent.clone(),
+            expected_version: self.expect_version.map(|_| expected),
+            commit_properties,
             nested: self.nested.unwrap_or(false),
         })
     }

@@ -8,7 +8,9 @@ use futures::FutureExt;
 use super::execution::Execution;
 use super::report::{Phase, WriteResult};
 use crate::base::{Error, ErrorKind, Result, RowCounts, bail};
-use crate::commit::{CommitLock, KeyLookup, PreparedChange, publish, rebase};
+use crate::commit::{
+    CallKind, CommitLabel, CommitLock, ExpectedVersion, KeyLookup, PreparedChange, publish, rebase,
+};
 use crate::storage::{CommitOutcome, Snapshot};
 
 /// A call keeps the commit lock while it runs again once it has lost this many races, or this much work.
@@ -23,6 +25,9 @@ pub(super) type Attempt = (PreparedChange, Box<dyn KeyLookup>);
 pub(super) trait Preparer: Send {
     /// Whether any other commit may invalidate the work. If not, one lost race uses up no retry.
     fn reads_table(&self) -> bool;
+
+    /// What the table's history is to call it.
+    fn kind(&self) -> CallKind;
 
     /// Reads the source and writes the files, against one version.
     async fn prepare(&mut self, base: &Snapshot) -> Result<Attempt>;
@@ -61,6 +66,7 @@ async fn until_committed(
         if let Some(result) = retries.already_applied(&base)? {
             return Ok(result);
         }
+        retries.check_expected(&base).await?;
         let started = Instant::now();
         let attempt = execution.unless_stopped(preparer.prepare(&base)).await;
         let work = started.elapsed();
@@ -114,6 +120,7 @@ pub(super) async fn count_with_retries(
         if let Some(result) = retries.already_applied(&base)? {
             return Ok(result);
         }
+        retries.check_expected(&base).await?;
         let counts = execution.unless_stopped(merge.count(&base)).await;
         if let Some(rows) = retries.unless_gone(&base, counts).await? {
             return Ok(WriteResult {
@@ -142,16 +149,25 @@ struct Retries<'a> {
     /// The losses after which the call has kept its files.
     rebases: u64,
     lock: Option<CommitLock>,
+    label: CommitLabel,
+    expected: Option<ExpectedVersion>,
 }
 
 impl<'a> Retries<'a> {
     fn new(execution: &'a Execution, preparer: &impl Preparer) -> Self {
+        let settings = &execution.settings;
         Self {
             execution,
             first_loss: None,
             free_losses: u64::from(!preparer.reads_table()),
             rebases: 0,
             lock: None,
+            label: CommitLabel {
+                kind: preparer.kind(),
+                marker: settings.marker.clone(),
+                properties: settings.commit_properties.clone(),
+            },
+            expected: settings.expected_version.map(ExpectedVersion::new),
         }
     }
 
@@ -179,14 +195,8 @@ impl<'a> Retries<'a> {
         while self.needs_commit(&change, &base) {
             let started = Instant::now();
             if !std::mem::take(&mut is_behind) {
-                let outcome = publish(
-                    table,
-                    &base,
-                    &change,
-                    settings.marker.as_ref(),
-                    (files, &resources.tasks),
-                )
-                .await;
+                let with = (files, &resources.tasks);
+                let outcome = publish(table, &base, &change, &self.label, with).await;
                 match self.unless_gone(&base, outcome).await? {
                     Some(CommitOutcome::Committed(version)) => {
                         log::info!(
@@ -215,6 +225,7 @@ impl<'a> Retries<'a> {
             if let Some(result) = self.already_applied(&later)? {
                 return Ok(AfterCommit::Done(result));
             }
+            self.check_expected(&later).await?;
             if settings.counts_rebases {
                 counted.clone()?;
             }
@@ -262,6 +273,15 @@ impl<'a> Retries<'a> {
             already_applied: true,
             ..self.execution.result(table.version())
         }))
+    }
+
+    /// A batch that is already applied has changed the table itself, so that is asked first.
+    async fn check_expected(&mut self, table: &Snapshot) -> Result<()> {
+        let Some(expected) = &mut self.expected else {
+            return Ok(());
+        };
+        let check = expected.check(table).boxed();
+        self.execution.unless_stopped(check).await
     }
 
     fn needs_commit(&self, change: &PreparedChange, base: &Snapshot) -> bool {

@@ -3,7 +3,7 @@
 //! Lance's own sort keeps too little of its memory for merging, and so fails on a few million text
 //! keys in small batches. This can go when it keeps more.
 
-use arrow::array::RecordBatchIterator;
+use arrow::array::{RecordBatchIterator, RecordBatchReader};
 use datafusion::error::DataFusionError;
 use futures::StreamExt;
 use lance::Dataset;
@@ -17,6 +17,24 @@ use crate::base::{Result, sort_by_first_column};
 
 const SORT_BYTES: usize = 512 << 20;
 
+/// The values at `path` with their addresses, sorted in so many `bytes` of memory.
+pub(super) async fn sorted_values(
+    dataset: &Dataset,
+    path: &str,
+    bytes: usize,
+) -> Result<Box<dyn RecordBatchReader + Send>> {
+    let mut scanner = dataset.scan();
+    scanner
+        .with_row_address()
+        .project_with_transform(&[(VALUE_COLUMN_NAME, path)])?;
+    let mut sorted = sort_by_first_column(scanner.create_plan().await?, bytes)?;
+    let (schema, runtime) = (sorted.schema(), Handle::current());
+    // Lance calls the iterator on a thread that may block.
+    let batches = std::iter::from_fn(move || runtime.block_on(sorted.next()));
+    let batches = RecordBatchIterator::new(batches.map(|batch| Ok(batch?)), schema);
+    Ok(Box::new(batches))
+}
+
 /// Commits a B-tree on the column at `path`, in place of the index that is `replaced` or as a new one.
 pub(super) async fn build_btree(
     dataset: &mut Dataset,
@@ -24,19 +42,11 @@ pub(super) async fn build_btree(
     replaced: Option<String>,
     settings: &ScalarIndexParams,
 ) -> Result<()> {
-    let mut scanner = dataset.scan();
-    scanner
-        .with_row_address()
-        .project_with_transform(&[(VALUE_COLUMN_NAME, path)])?;
-    let mut sorted = sort_by_first_column(scanner.create_plan().await?, SORT_BYTES)?;
-    let (schema, runtime) = (sorted.schema(), Handle::current());
-    // Lance calls the iterator on a thread that may block.
-    let batches = std::iter::from_fn(move || runtime.block_on(sorted.next()));
-    let batches = RecordBatchIterator::new(batches.map(|batch| Ok(batch?)), schema);
+    let sorted = sorted_values(dataset, path, SORT_BYTES).await?;
     let columns = [path];
     let mut build = dataset
         .create_index_builder(&columns, IndexType::BTree, settings)
-        .preprocessed_data(Box::new(batches));
+        .preprocessed_data(sorted);
     if let Some(name) = replaced {
         build = build.name(name).replace(true);
     }

@@ -10,6 +10,7 @@ use prost::Message;
 use roaring::RoaringBitmap;
 
 use super::snapshot::{Snapshot, file_bytes};
+use super::widening::Widening;
 use crate::base::{AddressSet, Error, ErrorKind, Result};
 
 /// Written files and deleted rows. None of it depends on a version's deletion files, so it can be
@@ -41,7 +42,12 @@ impl Edit {
 
     /// The size of each new data file.
     pub(crate) fn file_sizes(&self) -> impl Iterator<Item = u64> {
-        self.data_files().map(file_bytes)
+        let widened = self.widening().into_iter().flat_map(|own| &own.files);
+        self.data_files().chain(widened).map(file_bytes)
+    }
+
+    pub(super) fn widening(&self) -> Option<&Widening> {
+        self.new_schema.as_ref()?.widening.as_deref()
     }
 
     pub(super) fn data_files(&self) -> impl Iterator<Item = &DataFile> {
@@ -109,9 +115,13 @@ impl NewFile {
     }
 }
 
-/// A table's schema with added fields, and the ids that data files know them by.
+/// A table's schema with added or widened fields, and the ids that data files know them by.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct NewSchema(pub(super) lance::datatypes::Schema);
+pub(crate) struct NewSchema {
+    pub(super) schema: lance::datatypes::Schema,
+    /// It holds for one version only, and never leaves its process.
+    pub(super) widening: Option<Arc<Widening>>,
+}
 
 #[derive(Message)]
 struct SchemaMessage {
@@ -123,7 +133,7 @@ struct SchemaMessage {
 
 impl NewSchema {
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
-        let FieldsWithMeta { fields, metadata } = (&self.0).into();
+        let FieldsWithMeta { fields, metadata } = (&self.schema).into();
         SchemaMessage {
             fields: fields.0,
             metadata,
@@ -134,28 +144,35 @@ impl NewSchema {
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let SchemaMessage { fields, metadata } = SchemaMessage::decode(bytes).map_err(malformed)?;
         let fields = FieldMessages(fields);
-        Ok(Self(FieldsWithMeta { fields, metadata }.try_into()?))
+        Ok(Self {
+            schema: FieldsWithMeta { fields, metadata }.try_into()?,
+            widening: None,
+        })
     }
 }
 
 impl Snapshot {
     /// The schema, if it has fields that the version does not have.
     pub(crate) fn new_schema(&self) -> Option<NewSchema> {
-        self.adds_fields
-            .then(|| NewSchema(self.dataset.schema().clone()))
+        self.adds_fields.then(|| NewSchema {
+            schema: self.dataset.schema().clone(),
+            widening: self.widening.clone(),
+        })
     }
 
     /// The same rows, with NULL in the fields that `schema` adds.
     pub(crate) fn with_schema(&self, schema: Option<&NewSchema>) -> Self {
-        let Some(NewSchema(schema)) = schema else {
+        let Some(NewSchema { schema, widening }) = schema else {
             return self.clone();
         };
-        let mut dataset = self.dataset.as_ref().clone();
+        let view = widening.as_ref().map(|widening| &widening.view);
+        let mut dataset = view.unwrap_or(&self.dataset).clone();
         let manifest = Arc::make_mut(&mut dataset.manifest);
         manifest.schema = schema.clone();
         manifest.update_max_field_id();
         let mut widened = Self::new(Arc::new(dataset), &self.location);
         widened.adds_fields = true;
+        widened.widening.clone_from(widening);
         widened
     }
 
@@ -169,6 +186,7 @@ impl Snapshot {
             && base.data_storage_format == later.data_storage_format
             && base.uses_stable_row_ids() == later.uses_stable_row_ids()
             && (can_add_fields || edit.new_schema.is_none())
+            && edit.widening().is_none()
     }
 
     /// Whether `later` has this version's format and columns, and perhaps more that may be NULL.

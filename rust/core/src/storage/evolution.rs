@@ -1,8 +1,8 @@
-//! Source columns and struct children that the table lacks.
+//! Source columns and struct children that the table lacks, or has in a narrower type.
 
 use arrow::datatypes::{DataType, Field, Fields};
 use lance::Dataset;
-use lance::datatypes::Field as StoredField;
+use lance::datatypes::{Field as StoredField, Schema};
 use lance_arrow::json::arrow_json_to_lance_json;
 use lance_core::is_system_column;
 use lance_file::version::ConcreteFileVersion;
@@ -12,7 +12,7 @@ use super::snapshot::Snapshot;
 use super::storable::{check_column_name, check_storable};
 use crate::base::{
     ExtraColumns, Result, bail, bind, children, list_item, marks, suggestion, unpacked,
-    working_field,
+    wider_number, working_field,
 };
 
 impl Snapshot {
@@ -22,8 +22,46 @@ impl Snapshot {
         if policy == ExtraColumns::Ignore {
             return Ok(self.clone());
         }
+        let widening = self.widening.clone();
+        let new = self.evolved(source, policy, false)?;
+        Ok(self.with_schema(new.map(|schema| NewSchema { schema, widening }).as_ref()))
+    }
+
+    /// The schema with the wider types of `source`, if it has any, and the columns whose stored
+    /// values have the old types. A field of the null type has no values.
+    pub(super) fn widened_schema(&self, source: &Fields) -> Result<Option<(Schema, Vec<usize>)>> {
+        let Some(schema) = self.evolved(source, ExtraColumns::Ignore, true)? else {
+            return Ok(None);
+        };
+        let is_replaced = |old: &StoredField| {
+            schema.field_by_id(old.id).is_none() && old.data_type() != DataType::Null
+        };
+        let columns = (0..schema.fields.len())
+            .filter(|&column| self.project(&[column]).fields_pre_order().any(is_replaced));
+        let columns: Vec<_> = columns.collect();
+        if let Some(&column) = columns.iter().find(|&&column| self.has_blob(column)) {
+            bail!(
+                UnsupportedTable,
+                "widenTypes cannot widen a part of '{}': that column also holds a blob, which cannot be written again",
+                self.working()[column].name()
+            );
+        }
+        Ok(Some((schema, columns)))
+    }
+
+    /// `None` if the schema stays as it is.
+    fn evolved(
+        &self,
+        source: &Fields,
+        policy: ExtraColumns,
+        widens: bool,
+    ) -> Result<Option<Schema>> {
         let (dataset, mut schema) = (&self.dataset, self.dataset.schema().clone());
-        let evolution = Evolution { dataset, policy };
+        let evolution = Evolution {
+            dataset,
+            policy,
+            widens,
+        };
         evolution.fields(
             &mut schema.fields,
             self.stored().fields(),
@@ -32,17 +70,21 @@ impl Snapshot {
             Place::Open,
         )?;
         if schema.fields == dataset.schema().fields {
-            return Ok(self.clone());
+            return Ok(None);
         }
         if dataset.manifest.uses_non_reusable_field_ids() {
+            let (option, verb) = match widens {
+                true => ("widenTypes", "alter"),
+                false => ("evolveSchema", "add"),
+            };
             bail!(
                 UnsupportedTable,
-                "evolveSchema cannot add columns to a table with non-reusable field ids; add them with Lance first"
+                "{option} cannot {verb} columns of a table with non-reusable field ids; {verb} them with Lance first"
             );
         }
         schema.try_set_field_id(Some(dataset.manifest.max_field_id()))?;
         schema.validate()?;
-        Ok(self.with_schema(Some(&NewSchema(schema))))
+        Ok(Some(schema))
     }
 }
 
@@ -58,6 +100,7 @@ enum Place {
 struct Evolution<'a> {
     dataset: &'a Dataset,
     policy: ExtraColumns,
+    widens: bool,
 }
 
 impl Evolution<'_> {
@@ -77,6 +120,8 @@ impl Evolution<'_> {
                 if let Some(stored) = stored.get_mut(own) {
                     self.existing(stored, &table[own], field, &name, place)?;
                 }
+            } else if self.policy == ExtraColumns::Ignore {
+                continue;
             } else if self.policy == ExtraColumns::Refuse {
                 bail!(
                     InvalidInput,
@@ -123,7 +168,7 @@ impl Evolution<'_> {
         let inside = |own| if place == Place::Packed { place } else { own };
         match (wanted, given) {
             (DataType::Null, DataType::Null) => Ok(()),
-            (DataType::Null, _) if self.policy == ExtraColumns::Add => {
+            (DataType::Null, _) if self.policy == ExtraColumns::Add || self.widens => {
                 self.retype(stored, source, place)
             }
             (DataType::Struct(wanted), DataType::Struct(given)) => {
@@ -149,6 +194,8 @@ impl Evolution<'_> {
                 (Some(stored), Some(wanted), Some(given)) => {
                     self.existing(stored, wanted, given, path, inside(Place::InList))
                 }
+                _ if self.widens => widen(stored, (wanted, given), place)
+                    .map_err(|refusal| refusal.during(format!("widenTypes cannot widen '{path}'"))),
                 _ => Ok(()),
             },
         }
@@ -192,6 +239,26 @@ impl Evolution<'_> {
         forget_origin(&mut field);
         Ok(field)
     }
+}
+
+/// Gives a number field the type that also holds the `given` one, under an id that no file has.
+fn widen(
+    stored: &mut StoredField,
+    (own, given): (&DataType, &DataType),
+    place: Place,
+) -> Result<()> {
+    let Some(wider) = wider_number(own, given)? else {
+        return Ok(());
+    };
+    if place == Place::Packed {
+        bail!(UnsupportedTable, "it lies inside a packed struct or a blob");
+    }
+    if stored.data_type() != *own {
+        bail!(UnsupportedTable, "it is a dictionary");
+    }
+    (stored.id, stored.logical_type) = (-1, (&wider).try_into()?);
+    stored.metadata.remove("lance:field_id");
+    Ok(())
 }
 
 /// A field that came from another Lance table must not bring its id or key role along. Nor does a

@@ -13,6 +13,7 @@ use roaring::RoaringBitmap;
 use super::location::Location;
 use super::types::lance_json_to_arrow_json;
 use super::uncommitted::local_path;
+use super::widening::Widening;
 use crate::base::{AddressSet, Result, working_field};
 
 /// One version of a table, perhaps with columns that a commit is still to add. It never changes.
@@ -25,6 +26,8 @@ pub(crate) struct Snapshot {
     pub(super) location: Arc<Location>,
     /// Whether `dataset` shows fields that the version does not have.
     pub(super) adds_fields: bool,
+    /// Present if some of them are wider than the version's, and have files of their own.
+    pub(super) widening: Option<Arc<Widening>>,
     /// Whether flat columns are read by [`super::direct`].
     pub(super) reads_directly: bool,
     columns: Arc<OnceLock<(SchemaRef, Fields)>>,
@@ -36,6 +39,7 @@ impl Snapshot {
             dataset,
             location: Arc::clone(location),
             adds_fields: false,
+            widening: None,
             reads_directly: !location.is_remote,
             columns: Arc::default(),
         }

@@ -38,6 +38,12 @@ impl UncommittedFiles {
         unused.files.push(path);
     }
 
+    pub(super) fn add_folder(&self, store: &Arc<ObjectStore>, folder: Path) {
+        let mut unused = lock(&self.0);
+        unused.store.get_or_insert_with(|| Arc::clone(store));
+        unused.folders.push(folder);
+    }
+
     /// Takes over the files of an edit that another process wrote.
     pub(crate) async fn adopt(&self, base: &Snapshot, edit: &Edit) -> Result<()> {
         let target = base.with_schema(edit.new_schema.as_ref());

@@ -8,6 +8,7 @@ mod rows;
 #[cfg(test)]
 mod tests;
 mod updates;
+mod widened;
 
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ pub(crate) use self::mode::plan_for_matches;
 pub(crate) use self::rows::RowWriter;
 use self::rows::WrittenLane;
 use self::updates::{PartialUpdates, whole_rows};
+pub(crate) use self::widened::write_widened;
 use crate::base::Result;
 use crate::decide::{Decisions, Effects, UpdateDecisions};
 use crate::plan::{Plan, WriteMode};

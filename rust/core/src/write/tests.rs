@@ -44,8 +44,9 @@ async fn a_rewritten_column_leaves_its_rows_in_place() {
     );
     assert!(edit.rewritten[&0].updated.iter().eq([1]));
     let (base, tasks) = (fixture.latest().await, &fixture.resources.tasks);
+    let table = &fixture.table.stored;
     assert!(may_have_committed(
-        &fixture.table.stored.commit(&base, &edit, None, tasks).await
+        &table.commit(&base, &edit, Default::default(), tasks).await
     ));
     assert_eq!(
         stored_rows(&fixture.table).await,

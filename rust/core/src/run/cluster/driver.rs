@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{ClusterCall, ClusterOperation, LastStage, Participant, PartitionResult, RoundContext};
 use crate::base::{AddressSet, Error, Result, RowCounts};
-use crate::commit::{KeyLookup, PreparedChange};
+use crate::commit::{CallKind, KeyLookup, PreparedChange};
 use crate::expr::now;
 use crate::matching::{MatchedRows, live_in_scope};
 use crate::plan::{InsertPlan, Plan};
@@ -130,8 +130,8 @@ impl Driver {
             );
             (empty, base.addresses(), key_types, Some(plan))
         } else {
-            let plan =
-                InsertPlan::new(base, Some(&self.call.source_fields), settings.extra_columns)?;
+            let (table, fields) = (self.call.table(base).await?, &self.call.source_fields);
+            let plan = InsertPlan::new(&table, Some(fields), settings.extra_columns)?;
             let overwrite = matches!(self.call.operation, ClusterOperation::Overwrite);
             (
                 PreparedChange::of_insert(&plan.snapshot, vec![], overwrite),
@@ -237,6 +237,14 @@ fn scans(rows: AddressSet) -> Result<Vec<Vec<u8>>> {
 impl Preparer for Driver {
     fn reads_table(&self) -> bool {
         self.call.merge().is_some()
+    }
+
+    fn kind(&self) -> CallKind {
+        match self.call.operation {
+            ClusterOperation::Merge(_) | ClusterOperation::DryRun(_) => CallKind::Merge,
+            ClusterOperation::Insert => CallKind::Insert,
+            ClusterOperation::Overwrite => CallKind::Overwrite,
+        }
     }
 
     async fn prepare(&mut self, base: &Snapshot) -> Result<Attempt> {

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::driver::{Cluster, Round, RoundOutcome};
 use super::execution::{Execution, WriteCall};
-use crate::base::{Result, check_depth, error, working_field};
+use crate::base::{Result, bail, check_depth, error, working_field};
 use crate::commit::PreparedChange;
 use crate::plan::{MergeSpec, Plan, Tuning, WriteMode};
 use crate::storage::Snapshot;
@@ -127,6 +127,20 @@ impl Participant {
         }
     }
 
+    /// The table to plan on. No round writes a column of a whole fragment, as wider numbers need.
+    async fn table(&self, base: &Snapshot) -> Result<Snapshot> {
+        let table = self.execution.widen(base, Some(&self.source_fields));
+        let table = table.await?;
+        if let Some(&column) = table.widened_columns().first() {
+            bail!(
+                InvalidInput,
+                "widenTypes cannot widen '{}' on Spark; widen it by a merge or an insert in one process first",
+                table.working()[column].name()
+            );
+        }
+        Ok(table)
+    }
+
     /// The merge as a partition runs it.
     async fn plan(&self, base: &Snapshot, context: RoundContext) -> Result<Arc<Plan>> {
         let spec = self
@@ -152,7 +166,7 @@ impl Participant {
         let extra_columns = self.execution.settings.extra_columns;
         Plan::new(
             &Arc::new(spec),
-            base,
+            &self.table(base).await?,
             Some(&self.source_fields),
             extra_columns,
             planner,

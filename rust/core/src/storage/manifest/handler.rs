@@ -27,6 +27,7 @@ use crate::storage::deletions::NewDeletionFiles;
 use crate::storage::errors::is_denied;
 use crate::storage::location::Location;
 use crate::storage::snapshot::Snapshot;
+use crate::storage::widening::WideningAmendment;
 
 /// The pauses, in milliseconds, before a manifest is sent again to a store that has neither taken
 /// nor refused it.
@@ -46,11 +47,15 @@ pub(in crate::storage) struct CheckedCommits {
     pub(in crate::storage) unexpected_index: Option<&'static str>,
     /// The only version that may be published. Lance would otherwise rebase on later ones.
     pub(in crate::storage) version: Option<u64>,
-    /// Table metadata to set in the same commit.
-    pub(in crate::storage) metadata: Option<(String, String)>,
+    /// Table metadata to set in the same commit, or without a value to remove.
+    pub(in crate::storage) metadata: Vec<(String, Option<String>)>,
     /// A schema with added columns, and the changed fragments with their files for them. No Lance
     /// operation both adds columns and changes rows; this can go when one does.
     pub(in crate::storage) evolution: Option<(lance::datatypes::Schema, Vec<Fragment>)>,
+    /// Present if the manifest is built on a view with widened columns.
+    pub(in crate::storage) widening: Option<WideningAmendment>,
+    /// The manifest that a restore copies. While it is there, no cleanup has ended on its files.
+    pub(in crate::storage) restored: Option<Path>,
     /// Present if the manifest is built on fragments without their stable row ids.
     pub(in crate::storage) lineage: Option<Lineage>,
     /// They are written beside the last checks, which on an object store saves a round trip.
@@ -85,8 +90,10 @@ impl CheckedCommits {
             old_indices: None,
             unexpected_index: None,
             version: None,
-            metadata: None,
+            metadata: Vec::new(),
             evolution: None,
+            widening: None,
+            restored: None,
             lineage: None,
             deletions: NewDeletionFiles::default(),
             attempted: AtomicBool::new(false),
@@ -95,7 +102,12 @@ impl CheckedCommits {
     }
 
     fn amend(&self, manifest: &mut Manifest) -> Result<()> {
-        manifest.table_metadata.extend(self.metadata.clone());
+        for (key, value) in &self.metadata {
+            match value {
+                Some(value) => manifest.table_metadata.insert(key.clone(), value.clone()),
+                None => manifest.table_metadata.remove(key),
+            };
+        }
         if let Some((schema, changed)) = &self.evolution {
             let live = schema.field_ids();
             for fragment in Arc::make_mut(&mut manifest.fragments) {
@@ -155,6 +167,7 @@ impl CheckedCommits {
             files.retain(|file| !fresh.contains(file));
         }
         files.extend(new_files::of_indices(&indices, root));
+        files.extend(self.restored.clone());
         let (written, follows, missing) = futures::join!(
             OptionFuture::from((!store.is_local()).then(|| self.deletions.write(store))),
             self.follows_latest(manifest.version, root, store),
@@ -164,6 +177,9 @@ impl CheckedCommits {
         let (follows, missing) = (follows?, missing?);
         if let Some(file) = missing {
             self.lost_file.store(true, SeqCst);
+            if self.restored.is_some() {
+                bail!(Storage, "its file {file} is gone");
+            }
             bail!(
                 CommitConflict,
                 "the new file {file} was removed before its commit, as a cleanup of unverified files does"
@@ -190,17 +206,22 @@ impl CommitHandler for CheckedCommits {
     async fn commit(
         &self,
         manifest: &mut Manifest,
-        indices: Option<Vec<IndexMetadata>>,
+        mut indices: Option<Vec<IndexMetadata>>,
         root: &Path,
         store: &ObjectStore,
         writer: ManifestWriter,
         naming: ManifestNamingScheme,
-        transaction: Option<Transaction>,
+        mut transaction: Option<Transaction>,
     ) -> Result<ManifestLocation, CommitError> {
         if self.version.is_some_and(|only| only != manifest.version) {
             return Err(CommitError::CommitConflict);
         }
         self.amend(manifest).map_err(to_lance)?;
+        if let Some(widening) = &self.widening {
+            widening.replace_indices(&mut indices);
+            let record = widening.record(manifest, root, store).await;
+            transaction = Some(record.map_err(to_lance)?.into());
+        }
         let prepared = self.prepare(manifest, indices.as_deref().unwrap_or(&[]), root, store);
         if !prepared.await.map_err(to_lance)? {
             return Err(CommitError::CommitConflict);

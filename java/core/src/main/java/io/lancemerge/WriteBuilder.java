@@ -8,6 +8,7 @@ import io.lancemerge.internal.protocol.Marker;
 import io.lancemerge.internal.protocol.WriteOptions;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Map;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -78,6 +79,18 @@ public abstract class WriteBuilder<B extends WriteBuilder<B>> {
     return self();
   }
 
+  /**
+   * Whether a column takes the type of the source's column of that name, if that is wider: a larger
+   * integer or float, a decimal with more digits, or any type in place of the null type. The type
+   * changes in the same commit as the rows. To widen a number, the call writes that whole column
+   * and its indices again, which a call on Spark refuses to do. By default types stay, and a value
+   * that does not fit is an error.
+   */
+  public final B widenTypes(boolean widen) {
+    options.widenTypes = widen;
+    return self();
+  }
+
   /** Whether source columns that the table lacks are left out instead of being an error. */
   public final B ignoreExtraColumns(boolean ignore) {
     options.ignoreExtraColumns = ignore;
@@ -93,6 +106,42 @@ public abstract class WriteBuilder<B extends WriteBuilder<B>> {
    */
   public final B idempotent(String appId, long version) {
     options.idempotent = new Marker(required(appId, "appId"), version);
+    return self();
+  }
+
+  /**
+   * As {@link #idempotent(String, long)}, with a state that commits with the data, such as the
+   * offset of each partition of a feed. It replaces the whole state of {@code appId}. Every later
+   * version of the table carries a copy, so keep it small.
+   *
+   * @see LanceTable#lastState(String)
+   */
+  public final B idempotent(String appId, long version, Map<String, String> state) {
+    options.idempotent =
+        new Marker(required(appId, "appId"), version, Arguments.copyOf(state, "state"));
+    return self();
+  }
+
+  /**
+   * Fails the call with a {@link CommitConflictException} if any commit after this version of the
+   * table has changed rows or columns, also one that comes while the call runs. Compaction, indices
+   * and metadata do not count.
+   *
+   * @see LanceTable#version()
+   */
+  public final B expectVersion(long version) {
+    options.expectVersion = version;
+    return self();
+  }
+
+  /**
+   * Stores these properties with the commit, in place of any that were given before. Names must not
+   * start with {@code lance-merge.}. A call that changes nothing still commits nothing.
+   *
+   * @see LanceTable#history()
+   */
+  public final B commitProperties(Map<String, String> properties) {
+    options.commitProperties = Arguments.copyOf(properties, "properties");
     return self();
   }
 

@@ -1,8 +1,10 @@
 package io.lancemerge.conformance.jdbc;
 
 import static java.util.Arrays.asList;
+import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.lancemerge.Source;
 import io.lancemerge.SourceException;
 import java.math.BigDecimal;
 import java.time.Instant;
@@ -17,6 +19,20 @@ class DuckDbJdbcTest extends JdbcFixture {
   @Override
   String url() {
     return "jdbc:duckdb:";
+  }
+
+  @Test
+  void declaredTypesWidenTheTable() {
+    String narrow = "SELECT 1 AS id, 1 AS level, 1.5::DECIMAL(3, 1) AS price";
+    String wide = "SELECT 2 AS id, 5000000000 AS level, 123.25::DECIMAL(5, 2) AS price";
+    upsert().evolveSchema(true).execute(Source.jdbc(connection, narrow));
+
+    upsert().widenTypes(true).execute(Source.jdbc(connection, wide));
+
+    assertThat(table.scan().columns("level", "price").toMaps())
+        .containsExactlyInAnyOrder(
+            Map.of("level", 1L, "price", new BigDecimal("1.50")),
+            Map.of("level", 5_000_000_000L, "price", new BigDecimal("123.25")));
   }
 
   @Test

@@ -1,6 +1,7 @@
 package io.lancemerge.internal.protocol;
 
 import java.io.Serializable;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -18,8 +19,13 @@ public final class WriteOptions implements JsonWritable, Serializable, Cloneable
   public @Nullable Integer maxRowsPerFile;
   public @Nullable Boolean evolveSchema;
   public @Nullable Boolean ignoreExtraColumns;
+  public @Nullable Boolean widenTypes;
   public @Nullable Marker idempotent;
+  public @Nullable Long expectVersion;
   public @Nullable Long badRowLimit;
+
+  /** Replaced as a whole, and never changed. */
+  public @Nullable Map<String, String> commitProperties;
 
   /** Whether the engine sends progress events. */
   public boolean progress;
@@ -46,7 +52,10 @@ public final class WriteOptions implements JsonWritable, Serializable, Cloneable
         .put("maxRowsPerFile", maxRowsPerFile)
         .put("evolveSchema", evolveSchema)
         .put("ignoreExtraColumns", ignoreExtraColumns)
+        .put("widenTypes", widenTypes)
         .put("idempotent", idempotent)
+        .put("expectVersion", expectVersion)
+        .put("commitProperties", commitProperties)
         .put("badRowLimit", badRowLimit)
         .put("progress", progress)
         .put("nested", nested);

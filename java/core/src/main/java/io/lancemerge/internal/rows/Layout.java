@@ -22,6 +22,9 @@ final class Layout {
   /** Bounds what maps with ever new keys can add to a struct. */
   private static final int MOST_EXTRA_CHILDREN = 4096;
 
+  /** In the metadata of the table's schema if the call has {@code widenTypes}. */
+  private static final String WIDENS = "lance-merge:widens";
+
   final String name;
 
   /** The name with those of its parents, for messages. */
@@ -49,6 +52,7 @@ final class Layout {
   @Nullable RowClass declared;
 
   private final int depth;
+  private final boolean widens;
   private final Map<String, Layout> byKey = new HashMap<>();
   private final Map<String, Layout> byName = new HashMap<>();
   private boolean isSettled;
@@ -56,12 +60,19 @@ final class Layout {
   private long timesSeen;
   private long timesGiven;
 
-  private Layout(String name, String path, @Nullable Field target, int depth, RowClasses classes) {
+  private Layout(
+      String name,
+      String path,
+      @Nullable Field target,
+      int depth,
+      RowClasses classes,
+      boolean widens) {
     this.name = name;
     this.path = path;
     this.target = target;
     this.depth = depth;
     this.classes = classes;
+    this.widens = widens;
     type = target == null ? null : Columns.writtenType(target);
     isSettled = type != null;
     isJson = target != null && Columns.is(target, Columns.JSON);
@@ -76,7 +87,8 @@ final class Layout {
   /** The layout of whole rows for a table. */
   static Layout of(Schema table) {
     Field row = new Field("", FieldType.nullable(ArrowType.Struct.INSTANCE), table.getFields());
-    return new Layout("", "", row, 0, new RowClasses());
+    boolean widens = table.getCustomMetadata().containsKey(WIDENS);
+    return new Layout("", "", row, 0, new RowClasses(), widens);
   }
 
   boolean isList() {
@@ -155,6 +167,8 @@ final class Layout {
       boolean isCast = NaturalTypes.isIntOrFloat(scalar) && NaturalTypes.isIntOrFloat(type);
       if (type == null || (isCast && !rounds)) {
         type = stored == null ? scalar : stored;
+      } else if (widens && type instanceof ArrowType.Decimal && stored instanceof ArrowType.Decimal) {
+        type = stored;
       }
     } else if (javaType.isArrayType() || javaType.isCollectionLikeType()) {
       if (type == null) {
@@ -205,7 +219,11 @@ final class Layout {
 
   private void learn(@Nullable Object given) {
     Object value = Containers.unwrap(given);
-    if (value == null || (isSettled && children.isEmpty() && !isStruct())) {
+    if (value == null) {
+      return;
+    }
+    if (isSettled && isScalar()) {
+      type = widens && !rounds ? NaturalTypes.holding(type, value) : type;
       return;
     }
     Containers.checkDepth(depth);
@@ -218,7 +236,7 @@ final class Layout {
       if (type == null) {
         addItems(ArrowType.List.INSTANCE, null);
       }
-      if (isList() && (children.get(0).needsValues() || !children.get(0).isScalar())) {
+      if (isList() && (widens || children.get(0).needsValues() || !children.get(0).isScalar())) {
         Containers.items(value).forEach(children.get(0)::learn);
       }
     } else if (value instanceof Map && type instanceof ArrowType.Map) {
@@ -308,7 +326,7 @@ final class Layout {
   }
 
   private Layout addChild(String childName, String childPath, @Nullable Field column) {
-    Layout child = new Layout(childName, childPath, column, depth + 1, classes);
+    Layout child = new Layout(childName, childPath, column, depth + 1, classes, widens);
     children.add(child);
     return child;
   }

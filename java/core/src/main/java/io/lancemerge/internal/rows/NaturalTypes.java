@@ -88,6 +88,30 @@ final class NaturalTypes {
     return isIntOrFloat(type) || type instanceof ArrowType.Decimal;
   }
 
+  /** A column's type, or a wider one of its kind if the value's class or its digits need that. */
+  static @Nullable ArrowType holding(@Nullable ArrowType column, Object value) {
+    ArrowType own = TYPES.get(value.getClass());
+    if (column instanceof ArrowType.Int && own instanceof ArrowType.Int) {
+      int bits = ((ArrowType.Int) own).getBitWidth();
+      return bits > ((ArrowType.Int) column).getBitWidth() ? own : column;
+    }
+    if (column instanceof ArrowType.Decimal && value instanceof BigDecimal) {
+      return withDigitsOf((ArrowType.Decimal) column, ((BigDecimal) value).stripTrailingZeros());
+    }
+    boolean isWider = DOUBLE.equals(own) || (FLOAT.equals(own) && !DOUBLE.equals(column));
+    return column instanceof ArrowType.FloatingPoint && isWider ? own : column;
+  }
+
+  /** A value with more digits than any such type has is left for the writer to refuse. */
+  private static ArrowType withDigitsOf(ArrowType.Decimal column, BigDecimal value) {
+    long before = value.signum() == 0 ? 0 : (long) value.precision() - value.scale();
+    long whole = Math.max(column.getPrecision() - column.getScale(), before);
+    int scale = Math.max(column.getScale(), value.scale());
+    return whole + scale > (column.getBitWidth() == 256 ? 76 : 38)
+        ? column
+        : new ArrowType.Decimal((int) whole + scale, scale, column.getBitWidth());
+  }
+
   /**
    * The type for the values seen so far and one more. A parser picks each number's class by its
    * size, so all integers are long. Numbers among text are text. Of other kinds, the first decides.
