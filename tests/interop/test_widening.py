@@ -222,10 +222,13 @@ def test_no_writer_commits_the_old_type_after_a_widening(java, uri):
 
     java.table(uri).insert(rows([10], [BIG]), [WIDEN])
 
-    with pytest.raises(OSError, match="conflict"):
-        lance.LanceDataset.commit(uri, append, read_version=stale.version)
-    with pytest.raises(OSError, match="conflict"):
-        lance.optimize.Compaction.commit(stale, compacted)
+    for commit in (
+        lambda: lance.LanceDataset.commit(uri, append, read_version=stale.version),
+        lambda: lance.optimize.Compaction.commit(stale, compacted),
+        lambda: stale.create_scalar_index("v", "BTREE"),
+    ):
+        with pytest.raises((OSError, RuntimeError), match="incompatible"):
+            commit()
     assert as_dict(uri) == START | {10: BIG}
 
 

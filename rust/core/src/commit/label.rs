@@ -6,12 +6,10 @@ use super::change::PreparedChange;
 use super::marker::Marker;
 use crate::base::{Result, bail};
 use crate::plan::{MergeSpec, StatementKind};
-use crate::storage::{Annotations, Snapshot};
+use crate::storage::{Annotations, OPERATION_PROPERTY, Snapshot};
 
 /// The start of the names of our own properties.
 const PREFIX: &str = "lance-merge.";
-
-pub(crate) const OPERATION_PROPERTY: &str = "lance-merge.operation";
 
 /// The kind of call that made a commit.
 #[derive(Clone, Copy, Default)]

@@ -18,7 +18,7 @@ mod wire;
 
 pub(crate) use self::change::PreparedChange;
 pub(crate) use self::expected::ExpectedVersion;
-pub(crate) use self::label::{CallKind, CommitLabel, OPERATION_PROPERTY, check_properties};
+pub(crate) use self::label::{CallKind, CommitLabel, check_properties};
 pub(crate) use self::lock::CommitLock;
 pub(crate) use self::marker::{Marker, last_committed, last_state};
 pub(crate) use self::rebase::{KeyLookup, rebase};

@@ -7,8 +7,8 @@ use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 
 use crate::base::{Error, ErrorKind, Result, bail, error};
-use crate::commit::{CommitLock, OPERATION_PROPERTY};
-use crate::storage::{CommitOutcome, StoredTable, VersionRecord};
+use crate::commit::CommitLock;
+use crate::storage::{CommitOutcome, OPERATION_PROPERTY, StoredTable, VersionRecord};
 
 /// Each is held whole while it is read.
 const MANIFESTS_AT_ONCE: usize = 16;

@@ -53,7 +53,7 @@ impl Snapshot {
     pub(super) async fn transaction(&self) -> Result<Option<Transaction>> {
         match self.dataset.read_transaction().await {
             Err(cause) if cause.is_not_found() => Ok(None),
-            read => Ok(read?),
+            read => Ok(read?.map(super::widening::actual_transaction)),
         }
     }
 

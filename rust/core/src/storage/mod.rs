@@ -5,6 +5,7 @@
 
 mod btree_build;
 mod btree_pages;
+pub(crate) mod changes;
 mod compaction;
 mod damage;
 mod data;
@@ -12,6 +13,7 @@ mod deletions;
 mod direct;
 mod edit;
 mod equality_index;
+mod erasure;
 mod errors;
 mod evolution;
 mod features;
@@ -37,11 +39,14 @@ mod types;
 mod uncommitted;
 mod upkeep;
 mod versions;
+mod widening;
 
+pub(crate) use self::compaction::CompactionGoal;
 pub(crate) use self::data::FileWriter;
 pub(crate) use self::deletions::DeletedRows;
 pub(crate) use self::edit::{Edit, NewFile, NewFragment, NewSchema, RewrittenColumns};
 pub(crate) use self::equality_index::EqualityIndex;
+pub(crate) use self::erasure::Leftovers;
 #[cfg(test)]
 pub(crate) use self::hooks::Hook;
 #[cfg(test)]
@@ -52,7 +57,7 @@ pub(crate) use self::hooks::Verdict;
 pub(crate) use self::hooks::hooked;
 pub(crate) use self::large_values::LargeValues;
 pub use self::location::TableOptions;
-pub(crate) use self::manifest::{CommitOutcome, may_have_committed};
+pub(crate) use self::manifest::{Annotations, CommitOutcome, OPERATION_PROPERTY, may_have_committed};
 pub(crate) use self::read::{FragmentRead, Sieve};
 pub(crate) use self::snapshot::{FragmentInfo, Snapshot};
 pub(crate) use self::source_store::{RangeReader, SourceStore};
@@ -65,3 +70,5 @@ pub(crate) use self::types::{
 };
 pub(crate) use self::uncommitted::{UncommittedFiles, local_path};
 pub(crate) use self::upkeep::Upkeep;
+pub(crate) use self::versions::VersionRecord;
+pub(crate) use self::widening::WidenedFile;

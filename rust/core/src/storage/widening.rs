@@ -28,7 +28,7 @@ use super::data::FileWriter;
 use super::edit::{Edit, NewFile, NewSchema};
 use super::equality_index::is_btree;
 use super::indices::has_deferred_remaps;
-use super::manifest::attach_columns;
+use super::manifest::{OPERATION_PROPERTY, attach_columns};
 use super::snapshot::Snapshot;
 use super::uncommitted::UncommittedFiles;
 use crate::base::{Result, bail, catching};
@@ -259,8 +259,9 @@ impl WideningAmendment {
         }
     }
 
-    /// Records the commit as one that replaces columns. Lance lets an append or a compaction that
-    /// is under way follow any other, and the rows of its files would then lack the widened fields.
+    /// Records the commit as an overwrite. Lance lets some work that is under way follow any other
+    /// operation: an append or a compaction, whose files would lack the widened fields, or an index,
+    /// which would be on a field that is gone.
     pub(super) async fn record(
         &self,
         manifest: &Manifest,
@@ -268,10 +269,11 @@ impl WideningAmendment {
         store: &ObjectStore,
     ) -> Result<pb::Transaction> {
         let mut transaction = self.transaction.clone();
-        transaction.operation = Operation::Merge {
+        transaction.operation = Operation::Overwrite {
             fragments: manifest.fragments.to_vec(),
             schema: manifest.schema.clone(),
-            preserves_nullability: false,
+            config_upsert_values: None,
+            initial_bases: None,
         };
         let message = pb::Transaction::try_from(&transaction)?;
         if let Some(name) = manifest.transaction_file.as_deref()
@@ -282,4 +284,21 @@ impl WideningAmendment {
         }
         Ok(message)
     }
+}
+
+/// What a recorded `transaction` has done. A call of ours is recorded as an overwrite only if it widens.
+pub(super) fn actual_transaction(mut transaction: Transaction) -> Transaction {
+    let mut properties = transaction.transaction_properties.iter();
+    let is_ours = properties.any(|own| own.contains_key(OPERATION_PROPERTY));
+    transaction.operation = match transaction.operation {
+        Operation::Overwrite {
+            fragments, schema, ..
+        } if is_ours => Operation::Merge {
+            fragments,
+            schema,
+            preserves_nullability: true,
+        },
+        other => other,
+    };
+    transaction
 }

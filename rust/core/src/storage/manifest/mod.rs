@@ -36,6 +36,9 @@ pub(crate) enum CommitOutcome {
     FileGone(Error),
 }
 
+/// The transaction property that names the call of ours which made a version.
+pub(crate) const OPERATION_PROPERTY: &str = "lance-merge.operation";
+
 /// What a version gets besides its rows.
 #[derive(Default)]
 pub(crate) struct Annotations {
