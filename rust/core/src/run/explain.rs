@@ -26,7 +26,11 @@ pub(super) async fn explain(mut merge: LocalMerge) -> Result<String> {
     let on = plan.spec.on.iter().flat_map(|on| &on.rest);
     let on = on.map(|rest| format!("tested on each pair: {rest}"));
     let notes = pushed.chain(scope).chain(notes).chain(on).chain(plan.describe_not_stored());
-    let notes: String = notes.map(|note| note + "\n").collect();
+    let widened = plan.snapshot.widened_columns().iter().map(|&column| {
+        let name = plan.snapshot.working()[column].name();
+        format!("widened: '{name}', which is written again for all rows")
+    });
+    let notes: String = notes.chain(widened).map(|note| note + "\n").collect();
     Ok(format!(
         "source: {}, {}\nstatistics: rows={rows}, bytes={bytes}\ntarget: version {}, {} rows in {} fragments\nspeed-ups: {}\n{notes}{join}",
         source.name,

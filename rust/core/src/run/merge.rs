@@ -11,8 +11,9 @@ use super::explain::explain;
 use super::report::WriteResult;
 use super::retry::{Attempt, DryRun, Preparer, commit_with_retries, count_with_retries};
 use super::stages::{MergeStages, SeenKeys};
+use super::widen::WidenFor;
 use crate::base::{AddressSet, Memory, Result, RowCounts};
-use crate::commit::KeyLookup;
+use crate::commit::{CallKind, KeyLookup};
 use crate::expr::now;
 use crate::matching::{
     MatchTarget, MatchedRows, PairOrder, SummaryCache, find_matches, live_in_scope,
@@ -106,15 +107,7 @@ impl LocalMerge {
         );
         let schema = source.schema();
         let fields = source.has_schema.then(|| schema.fields());
-        let plan = Plan::new(
-            &self.spec,
-            base,
-            fields,
-            execution.settings.extra_columns,
-            execution.planner(now()),
-        )
-        .await?;
-        Ok((plan, source))
+        Ok((execution.plan(&self.spec, base, fields).await?, source))
     }
 }
 
@@ -124,8 +117,14 @@ impl Preparer for LocalMerge {
         true
     }
 
+    fn kind(&self) -> CallKind {
+        CallKind::of_merge(&self.spec)
+    }
+
     async fn prepare(&mut self, base: &Snapshot) -> Result<Attempt> {
         let (plan, source) = self.plan(base).await?;
+        let plan = self.execution.fill_plan(base, plan, WidenFor::Commit);
+        let plan = plan.await?;
         plan.warn_of_not_stored(self.execution.settings.extra_columns);
         let stages = MergeStages::new(&self.execution, Arc::clone(&plan), source);
         let (change, seen) = stages.prepare(stages.whole_table(&self.summaries)).await?;
@@ -148,6 +147,8 @@ impl Preparer for LocalMerge {
 impl DryRun for LocalMerge {
     async fn count(&mut self, base: &Snapshot) -> Result<RowCounts> {
         let (plan, source) = self.plan(base).await?;
+        let plan = self.execution.fill_plan(base, plan, WidenFor::DryRun);
+        let plan = plan.await?;
         plan.warn_of_not_stored(self.execution.settings.extra_columns);
         let stages = MergeStages::new(&self.execution, plan, source);
         stages.count(stages.whole_table(&self.summaries)).await

@@ -18,7 +18,7 @@ use crate::matching::{
 use crate::plan::Plan;
 use crate::reader::TargetReader;
 use crate::source::{Ledger, OpenSource};
-use crate::storage::{Edit, NewFragment};
+use crate::storage::{Edit, NewFragment, UncommittedFiles};
 use crate::write::{plan_for_matches, stage, with_copies};
 
 /// One pass of a source through the stages, as far as it is wanted.
@@ -113,7 +113,13 @@ impl<'a> MergeStages<'a> {
                     ));
                 }
                 // A key that the table repeats needs its row written more than once.
-                self.execution.files.remove_all().await;
+                let unused = UncommittedFiles::default();
+                let edit = Edit {
+                    new_fragments,
+                    ..Edit::default()
+                };
+                unused.adopt(&self.plan.snapshot, &edit).await?;
+                unused.remove_all().await;
                 found
             }
         };
