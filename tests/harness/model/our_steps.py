@@ -109,7 +109,17 @@ def widen_types(world: World) -> Step | None:
     shape = sources.widening(world, _any_shape(world))
     if shape is None:
         return None
-    return _insert(world, shape, overwrite=False) if world.chance(0.3) else _upsert(world, shape)
+    step = _insert(world, shape, overwrite=False) if world.chance(0.3) else _upsert(world, shape)
+    pairs = zip(world.model.columns, shape.evolved, strict=True)
+    [name] = [old.name for old, new in pairs if old != new]
+
+    def predict(model: Model) -> Prediction:
+        prediction = step.predict(model)
+        if world.has_deferred_remaps and any(path[0] == name for path in world.indexed):
+            return replace(prediction, refusals=[*prediction.refusals, refusals.WIDENED_INDEX])
+        return prediction
+
+    return replace(step, predict=predict)
 
 
 def restore(world: World) -> Step | None:

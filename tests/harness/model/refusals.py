@@ -36,6 +36,7 @@ PACKED_CHILD = Refusal("a child added to a packed struct", "packed", required=Tr
 OLD_BLOB = Refusal("a blob that cannot be carried over", "blob", ("UnsupportedTableException",))
 NEW_TYPE = Refusal("a new column that the file version cannot store", f"blob|map|{_UNSTORABLE}")
 FRAGILE_INDEX = Refusal("an index that a deferred remap would break", "defer_index_remap.*drop")
+WIDENED_INDEX = Refusal("an index to rebuild after a deferred remap", "widenTypes cannot build")
 
 
 def of_rewriting(model: Model, version: str) -> list[Refusal]:

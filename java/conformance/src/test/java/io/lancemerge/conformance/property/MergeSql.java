@@ -92,6 +92,7 @@ record MergeSql(String text, Map<String, String> renamed, boolean stars) {
       case "Update", "UpdateAll" -> "UPDATE SET " + (values == null ? "*" : assignments(values));
       case "Insert", "InsertAll" -> "INSERT " + (values == null ? "*" : row(values, columns));
       case "Delete" -> "DELETE";
+      case "Fail" -> "ERROR";
       default -> "DO NOTHING";
     };
   }

@@ -9,7 +9,6 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.regex.Pattern;
 import org.apache.arrow.vector.types.pojo.ArrowType;
 import org.apache.arrow.vector.types.pojo.Field;
@@ -122,11 +121,8 @@ final class RandomMerges {
     return asSql ? merge.spelled(MergeSql.of(merge, columns, renamed, stars, dice), options) : merge;
   }
 
-  /** A builder's merge as SQL, which has no word for {@code whenMatchedFail}. */
-  Optional<Merge> spelled(Merge merge, Schema table) {
-    if (merge.clauses().stream().anyMatch(clause -> clause.action().equals("Fail"))) {
-      return Optional.empty();
-    }
+  /** A builder's merge as SQL. */
+  Merge spelled(Merge merge, Schema table) {
     List<String> columns = names(table.getFields());
     List<String> given = merge.source().names();
     boolean stars = given.containsAll(columns) && !given.contains("op");
@@ -134,7 +130,7 @@ final class RandomMerges {
     if (!stars && options.remove("evolveSchema") != null) {
       options.put("ignoreExtraColumns", true);
     }
-    return Optional.of(merge.spelled(MergeSql.of(merge, columns, Map.of(), stars, dice), options));
+    return merge.spelled(MergeSql.of(merge, columns, Map.of(), stars, dice), options);
   }
 
   /** Only a statement can treat each key's NULL differently, compute a key, or match on values. */
@@ -220,7 +216,7 @@ final class RandomMerges {
     String action = dice.pick(actions);
     if (asSql && conditional && dice.percent(10)) {
       action = "DoNothing";
-    } else if (!asSql && group == Group.MATCHED && dice.percent(3)) {
+    } else if (group == Group.MATCHED && dice.percent(3)) {
       action = "Fail";
     }
     Map<String, String> values =

@@ -22,7 +22,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.Optional;
 import org.apache.arrow.vector.types.pojo.Field;
 
 /** One random table, and several changes through one handle, each compared with the oracle. */
@@ -111,10 +110,7 @@ final class Scenario {
   private void change(LanceTable table, boolean raced) throws Exception {
     Change change = merges.next(table.schema());
     if (change instanceof Merge merge && merge.sql() == null) {
-      Optional<Merge> spelled = merges.spelled(merge, table.schema());
-      if (spelled.isPresent()) {
-        check(table, spelled.get(), false, true);
-      }
+      check(table, merges.spelled(merge, table.schema()), false, true);
     }
     check(table, change, raced, !raced && dice.percent(5));
   }
