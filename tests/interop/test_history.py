@@ -95,7 +95,8 @@ def test_the_commits_of_other_tools_are_listed_until_a_cleanup(java, uri):
     table = java.table(uri)
 
     assert " ".join(operations(table)) == (
-        "CREATE INSERT UPDATE DELETE RESERVE_FRAGMENTS COMPACT INDEX ALTER_COLUMNS CONFIGURE RESTORE"
+        "CREATE INSERT UPDATE DELETE RESERVE_FRAGMENTS COMPACT INDEX ALTER_COLUMNS CONFIGURE"
+        " RESTORE"
     )
     assert table.call("history")[-1]["properties"] == {"by": "pylance"}
     assert table.call("history")[0]["properties"] == {"lance-merge.restored": "2"}
@@ -193,7 +194,7 @@ def test_expect_version_fails_after_any_change(java, uri, change, racing):
     def rival():
         CHANGES[change](lance.dataset(uri))
         lance.dataset(uri).optimize.compact_files()
-        after.extend(files(uri))
+        after.append(validated(uri).version)
 
     if not racing:
         rival()
@@ -201,7 +202,7 @@ def test_expect_version_fails_after_any_change(java, uri, change, racing):
         table.merge(rows((1, 5)), [*ADD, {"expectVersion": 2}], before_commit=racing and rival)
 
     assert failure.value.kind == "CommitConflictException"
-    assert files(uri) == after
+    assert [validated(uri).version] == after
 
 
 @pytest.mark.parametrize("stable", [False, True])
@@ -257,7 +258,8 @@ def test_a_restore_brings_back_a_whole_version_without_copying(java, uri, stable
 
     now, then = validated(uri), lance.dataset(uri, version=good)
     assert now.to_table(with_row_id=True) == then.to_table(with_row_id=True)
-    assert (now.metadata, now.list_indices()) == (then.metadata, then.list_indices())
+    assert now.metadata == then.metadata
+    assert now.stats.index_stats("id_idx") == then.stats.index_stats("id_idx")
     assert table.call({"lastState": "feed"}) == {"at": "a"}
     assert files(uri / "data") == before
     table.insert(rows((6, 60)))

@@ -51,6 +51,24 @@ def test_a_table_is_merged_and_maintained(table, mode):
     assert table.call({"lastCommitted": "feed"}) == 1
 
 
+def test_an_indexed_key_is_widened_and_restored(java, prefix):
+    narrow = BASE.cast(pa.schema([("id", pa.int32()), ("v", pa.int32())]))
+    table = java.table(f"{prefix}/table.lance", s3.storage_options()).create(narrow.schema)
+    table.insert(narrow)
+    table.call({"createIndex": ["id"]})
+
+    table.merge(CHANGES, [*UPSERT, {"widenTypes": True}, {"expectVersion": 2}])
+    assert stored(table.uri, table.storage) == MERGED
+    assert table.scan({"filter": "id = 1"}) == MERGED.slice(0, 1)
+
+    table.call({"restore": 3})
+    assert [own["operation"] for own in table.call("history")[:2]] == ["RESTORE", "MERGE"]
+    table.call({"cleanup": "PT0S"})
+    assert stored(table.uri, table.storage) == narrow
+    with pytest.raises(JavaError, match="a cleanup has removed it"):
+        table.call({"restore": 4})
+
+
 def test_a_race_with_pylance_is_lost_and_retried(table):
     def append():
         lance.dataset(table.uri, storage_options=table.storage).insert(
