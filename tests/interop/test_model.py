@@ -5,8 +5,11 @@ from random import Random
 
 import lance
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
+from harness.java import UPSERT
 from harness.model.arrow import to_table
+from harness.model.changes import check_changes
 from harness.model.columns import DIMENSIONS, Column, Kind
 from harness.model.compare import Mismatch
 from harness.model.indices import possible_indices
@@ -49,3 +52,18 @@ def test_the_check_of_an_index_uses_it_and_notices_lost_rows(uri, index):
     dataset.delete("id >= 20")
     with pytest.raises(Mismatch):
         index.check(dataset, model, random)
+
+
+@pytest.mark.parametrize("lost", ["delete", "update_preimage", "update_postimage", "insert"])
+def test_the_check_of_changes_notices_lost_ones(java, uri, lost):
+    before = Model((KEY, TEXT), [{"id": n, "text": "old"} for n in (1, 2, 3)])
+    after = before.holding([before.rows[1], {"id": 3, "text": "new"}, {"id": 4, "text": "new"}])
+    lance.write_dataset(to_table(before.columns, before.rows), uri)
+    table = java.table(uri)
+    sync = [*UPSERT, "whenNotMatchedBySourceDelete", {"skipUnchanged": True}]
+    table.merge(to_table(after.columns, after.rows), sync)
+    history, changes = {1: before, 2: after}, table.changes(1, 2)
+
+    check_changes(changes, history, 1, 2)
+    with pytest.raises(Mismatch):
+        check_changes(changes.filter(pc.field("_change_type") != lost), history, 1, 2)

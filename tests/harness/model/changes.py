@@ -8,7 +8,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from harness.java import Table
 from harness.model.arrow import values_of
 from harness.model.columns import STRUCTS, Column, Kind, Path, paths
 from harness.model.compare import Mismatch, compare
@@ -18,12 +17,11 @@ _REMOVING = ("delete", "update_preimage")
 _ADDING = ("update_postimage", "insert")
 
 
-def check_changes(table: Table, history: Mapping[int, Model], after: int, up_to: int) -> int:
-    """Both versions must be in `history`. Returns the number of changes."""
+def check_changes(found: pa.Table, history: Mapping[int, Model], after: int, up_to: int) -> None:
+    """Both versions must be in `history`."""
     what = f"changes({after}, {up_to})"
     models = [history[version] for version in sorted(history) if after <= version <= up_to]
     first, last = models[0], models[-1]
-    found = table.changes(after, up_to)
     found.validate(full=True)
     names = [column.name for column in last.columns]
     if found.column_names != [*names, "_commit_version", "_change_type"]:
@@ -48,7 +46,6 @@ def check_changes(table: Table, history: Mapping[int, Model], after: int, up_to:
         rows[image] += 1 if kind in _ADDING else -1
     expected = (_image(row, last.columns, columns) for row in last.rows)
     compare(f"version {after} with {what}", rows.elements(), expected)
-    return len(found)
 
 
 def _widest(column: Column) -> Column:

@@ -175,7 +175,7 @@ STEPS: Weights = {
     cleanup: 1,
 }
 
-LATER_STEPS: Weights = STEPS | {widen_types: 30, restore: 10}
+LATER_STEPS: Weights = STEPS | {widen_types: 60, restore: 25}
 """For a seed's second round. A change to `STEPS` would give the pinned seeds other steps."""
 
 

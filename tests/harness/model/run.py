@@ -121,9 +121,10 @@ class Run:
 
     def _check_changes(self, after: int, up_to: int) -> None:
         if after in self._sound_versions():
-            rows = check_changes(self.world.table, self.world.history, after, up_to)
+            changes = self.world.table.changes(after, up_to)
+            check_changes(changes, self.world.history, after, up_to)
             self.outcome.tally["changes", "ranges applied"] += 1
-            self.outcome.tally["changes", "rows in them"] += rows
+            self.outcome.tally["changes", "rows in them"] += len(changes)
 
     def _force_speed_ups(self) -> None:
         """Tables this small would never be worth them."""
