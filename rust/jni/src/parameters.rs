@@ -68,7 +68,12 @@ impl ParameterSpec {
         let values = self.array()?;
         if self.is_list {
             let item = Arc::new(Field::new_list_field(values.data_type().clone(), true));
-            let list = ListArray::try_new(item, OffsetBuffer::from_lengths([values.len()]), values, None)?;
+            let list = ListArray::try_new(
+                item,
+                OffsetBuffer::from_lengths([values.len()]),
+                values,
+                None,
+            )?;
             return Ok(ScalarValue::List(Arc::new(list)));
         }
         if values.len() != 1 {
@@ -86,12 +91,19 @@ impl ParameterSpec {
         Ok(match self.r#type.parse()? {
             DataType::Null => Arc::new(NullArray::new(texts.len())),
             DataType::Binary => {
-                let bytes = texts.iter().map(|text| text.map(|own| BASE64_STANDARD.decode(own)));
-                Arc::new(bytes.map(Option::transpose).collect::<Result<BinaryArray, _>>()?)
+                let bytes = texts
+                    .iter()
+                    .map(|text| text.map(|own| BASE64_STANDARD.decode(own)));
+                Arc::new(
+                    bytes
+                        .map(Option::transpose)
+                        .collect::<Result<BinaryArray, _>>()?,
+                )
             }
-            kind @ DataType::Duration(_) => {
-                cast(&cast_with_options(&texts, &DataType::Int64, &strict)?, &kind)?
-            }
+            kind @ DataType::Duration(_) => cast(
+                &cast_with_options(&texts, &DataType::Int64, &strict)?,
+                &kind,
+            )?,
             kind => cast_with_options(&texts, &kind, &strict)?,
         })
     }

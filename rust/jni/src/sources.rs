@@ -106,7 +106,10 @@ impl SourceSpec {
             Kind::ArrowFiles { paths } => Source::arrow_files(paths),
             Kind::Lance { uri } => Source::lance(uri),
         };
-        let source = with_parameters(source, self.parameters.unwrap_or_default().into_parameters()?);
+        let source = with_parameters(
+            source,
+            self.parameters.unwrap_or_default().into_parameters()?,
+        );
         let steps = self.steps.into_iter().flatten();
         let source = steps.fold(source, |source, SourceStep { column, sql }| match column {
             Some(name) => source.with_column(name, sql),

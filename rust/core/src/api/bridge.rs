@@ -14,7 +14,8 @@ pub use crate::base::cores;
 pub use crate::expr::Parameters;
 pub use crate::plan::MergeSpec;
 pub use crate::run::{
-    Cluster, ClusterCall, ClusterOperation, Round, RoundContext, RoundOutcome, ScanSpec, WriteOptions,
+    Cluster, ClusterCall, ClusterOperation, Round, RoundContext, RoundOutcome, ScanSpec,
+    WriteOptions,
 };
 use crate::run::{ProgressListener, WriteCall, scan_changes, scan_table};
 use crate::source::{BadRowListener, Source};
@@ -56,12 +57,21 @@ pub fn insert(
 }
 
 /// As [`Table::scan`], from its whole description.
-pub async fn scan(table: &Table, spec: ScanSpec, version: Option<u64>) -> Result<SendableRecordBatchStream> {
+pub async fn scan(
+    table: &Table,
+    spec: ScanSpec,
+    version: Option<u64>,
+) -> Result<SendableRecordBatchStream> {
     scan_table(&table.stored, spec, version).await
 }
 
 /// As [`Table::changes`], from its whole description.
-pub async fn changes(table: &Table, spec: ScanSpec, after: u64, up_to: u64) -> Result<SendableRecordBatchStream> {
+pub async fn changes(
+    table: &Table,
+    spec: ScanSpec,
+    after: u64,
+    up_to: u64,
+) -> Result<SendableRecordBatchStream> {
     scan_changes(&table.stored, spec, after, up_to).await
 }
 

@@ -162,7 +162,11 @@ impl MergeInsertBuilder {
 
     /// Takes a source row to lack `column` where `condition` holds. An update then keeps the old
     /// value, and `latest_by` takes it from the key's latest row that has it.
-    pub fn unchanged_when(mut self, column: impl Into<String>, condition: impl Into<String>) -> Self {
+    pub fn unchanged_when(
+        mut self,
+        column: impl Into<String>,
+        condition: impl Into<String>,
+    ) -> Self {
         let all = self.spec.unchanged_when.get_or_insert_default();
         all.push((column.into(), condition.into()));
         self

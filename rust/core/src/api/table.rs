@@ -13,7 +13,10 @@ use super::statement::StatementBuilder;
 use crate::base::Result;
 use crate::commit::{last_committed, last_state};
 use crate::matching::SummaryCache;
-use crate::run::{AutoMaintenance, Commit, Maintenance, ScanSpec, WriteCall, history, restore, scan_changes, scan_table};
+use crate::run::{
+    AutoMaintenance, Commit, Maintenance, ScanSpec, WriteCall, history, restore, scan_changes,
+    scan_table,
+};
 use crate::storage::{StoredTable, TableOptions, Upkeep};
 
 /// A Lance table. Every call starts from its latest version. Clones share their caches.
@@ -90,7 +93,11 @@ impl Table {
     }
 
     /// Starts an update of those rows. Values are pairs of a column and an expression.
-    pub fn update(&self, values: &[(&str, &str)], predicate: impl Into<String>) -> StatementBuilder {
+    pub fn update(
+        &self,
+        values: &[(&str, &str)],
+        predicate: impl Into<String>,
+    ) -> StatementBuilder {
         StatementBuilder::new(self, Some(values), predicate.into())
     }
 

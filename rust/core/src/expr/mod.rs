@@ -52,7 +52,7 @@ pub(crate) use self::ranges::RangeTest;
 pub(crate) use self::resolve::{Column, Sides, dotted_names};
 use self::term::{Mark, Node, Term};
 use crate::align::{Conversion, Strictness, visible_child};
-use crate::base::{Error, ErrorKind, Result, SESSION, array_bytes, bail, error};
+use crate::base::{Error, ErrorKind, Result, SESSION, array_bytes, bail, error, scrubbed};
 use crate::storage::{json_field, lance_json_to_arrow_json, register_functions};
 
 /// The functions of DataFusion and of Lance. A number with a point is a float.
@@ -210,7 +210,12 @@ impl Expression {
                 .evaluate(&inputs.collect::<Result<Vec<_>>>()?, rows, room)
         };
         let values = self.budget.leading(inputs, rows, shares, evaluate);
-        values.map_err(|error| error.during(&self.quoted))
+        let values = values.map_err(|error| error.during(&self.quoted))?;
+        // A value that an update sets to NULL must not reach the new file.
+        match self.is_column || self.term.kind == DataType::Boolean {
+            true => Ok(values),
+            false => scrubbed(&values),
+        }
     }
 
     /// The rows for which a condition is TRUE, without NULLs.

@@ -105,7 +105,9 @@ pub(super) fn with_items(shape: Expr, operands: Vec<Term>) -> Result<(Expr, Vec<
 
 /// A bound UUID as bytes if that is the `wanted` type. Other terms stay as they are.
 pub(super) fn uuid_for(term: Term, wanted: &DataType) -> Result<Term> {
-    let text = term.constant().and_then(|value| value.as_string_opt::<i32>());
+    let text = term
+        .constant()
+        .and_then(|value| value.as_string_opt::<i32>());
     let Some(text) = text.filter(|_| term.mark == Mark::Uuid && *wanted == UUID_BYTES) else {
         return Ok(term);
     };

@@ -11,7 +11,9 @@ use hashbrown::{HashMap, HashSet};
 
 use super::bloom::HashFilter;
 use super::keys::{KeyBatch, SourceKeys};
-use crate::base::{ALL_KEYS, Error, Lane, Memory, Ordinal, OrdinalSet, Result, Sortable, concat, error};
+use crate::base::{
+    ALL_KEYS, Error, Lane, Memory, Ordinal, OrdinalSet, Result, Sortable, concat, error,
+};
 use crate::plan::{DuplicateKeys, Plan};
 
 /// The error for two source rows with the key of this `row`.

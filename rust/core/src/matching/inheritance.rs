@@ -40,7 +40,9 @@ pub(crate) struct Inheritance {
 impl Inheritance {
     /// The source's lane of this `number`, with the values in their places.
     pub(super) fn apply(&self, number: usize, lane: BatchStream, memory: Memory) -> BatchStream {
-        let values = self.values.stream(Ordinal::range_of(number), memory.backlog() / 2);
+        let values = self
+            .values
+            .stream(Ordinal::range_of(number), memory.backlog() / 2);
         let first = Ordinal::new(number, 0).bits();
         with_replaced(lane, first, Cursor::new(values), self.columns.clone())
     }
@@ -56,7 +58,10 @@ pub(crate) async fn with_inherited(
     let mut all = Vec::new();
     for (position, column) in plan.inherited.iter().enumerate() {
         if let Some(donors) = donors(plan, keys, position, resources).await? {
-            let (lanes, columns) = (rows.lanes(plan, resources.memory).await?, column.aligned.clone());
+            let (lanes, columns) = (
+                rows.lanes(plan, resources.memory).await?,
+                column.aligned.clone(),
+            );
             let values = values_of(&donors, lanes, &columns, resources).await?;
             all.push(Inheritance { columns, values });
         }
@@ -103,7 +108,9 @@ async fn donors(
         }
         let count = donors.len();
         let columns = [donors, heirs].map(|rows| Ids::from_iter(rows).to_column());
-        sorter.push(ByOrdinal(unnamed(columns.into(), count)?)).await?;
+        sorter
+            .push(ByOrdinal(unnamed(columns.into(), count)?))
+            .await?;
     }
     match served.is_empty() {
         true => Ok(None),
@@ -127,7 +134,8 @@ async fn values_of(
             let end = first + batch.num_rows() as u64;
             while let Some(ByOrdinal(pairs)) = donors.next_below(end).await? {
                 let rows = Ids::<Ordinal>::of(pairs.column(0));
-                let rows: UInt32Array = rows.iter().map(|row| (row.bits() - first) as u32).collect();
+                let rows: UInt32Array =
+                    rows.iter().map(|row| (row.bits() - first) as u32).collect();
                 let values = take_record_batch(&batch.project(columns)?, &rows)?;
                 let values = [&pairs.columns()[1..], values.columns()].concat();
                 sorter.push(ByOrdinal(unnamed(values, rows.len())?)).await?;

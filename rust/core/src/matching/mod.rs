@@ -34,7 +34,9 @@ pub(crate) use self::held_rows::HeldRows;
 pub(crate) use self::inheritance::with_inherited;
 use self::join::JoinInput;
 pub(crate) use self::keys::{KeyBatch, SourceKeys, hash_keys};
-pub(crate) use self::pairs::{MatchedRows, Matches, OrdinalPairs, PairBatch, PairOrder, Pairs, collect_pairs};
+pub(crate) use self::pairs::{
+    MatchedRows, Matches, OrdinalPairs, PairBatch, PairOrder, Pairs, collect_pairs,
+};
 pub(crate) use self::prune::SummaryCache;
 use self::prune::{FragmentScan, Prefilter};
 pub(crate) use self::read::{Overflow, read_source};

@@ -1,5 +1,7 @@
 //! Finds the rows of the table that a merge's scope lets it see.
 
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::BooleanArray;
@@ -70,10 +72,9 @@ async fn search(
         reader.scan(fragment, ranges.clone(), &columns),
         reader.snapshot.deleted_rows(fragment)
     )?;
-    let mut rest = ranges.into_iter().flatten();
+    let mut rest = VecDeque::from(ranges);
     while let Some(mut batch) = batches.try_next().await? {
-        let offsets = rest.by_ref().take(batch.num_rows());
-        let mut offsets: Vec<_> = offsets.map(|offset| offset as u32).collect();
+        let mut offsets = take_offsets(&mut rest, batch.num_rows());
         // The scope could fail on a deleted row's values.
         if !deleted.is_empty() {
             let live: Vec<_> = offsets.iter().map(|row| !deleted.contains(*row)).collect();
@@ -84,8 +85,23 @@ async fn search(
         let inside = scope.holds(batch.columns().to_vec(), batch.num_rows())?;
         found.extend(inside.values().set_indices().map(|row| offsets[row]));
     }
-    if rest.next().is_some() {
+    if !rest.is_empty() {
         bail!(Storage, "a data file has fewer rows than its fragment");
     }
     Ok((fragment, found))
+}
+
+/// Takes the first `count` offsets out of some `ranges`.
+fn take_offsets(ranges: &mut VecDeque<Range<u64>>, count: usize) -> Vec<u32> {
+    let mut offsets = Vec::with_capacity(count);
+    while offsets.len() < count
+        && let Some(Range { start, end }) = ranges.pop_front()
+    {
+        let cut = end.min(start + (count - offsets.len()) as u64);
+        offsets.extend(start as u32..cut as u32);
+        if cut < end {
+            ranges.push_front(cut..end);
+        }
+    }
+    offsets
 }

@@ -62,11 +62,17 @@ impl SourceScope {
 
 /// One row for each value of some `columns`, so that the match is planned for about as many as there are.
 fn distinct(batch: &RecordBatch, columns: &[usize]) -> Result<AlignedBatch> {
-    let (values, mut seen) = (comparable(&canonical_columns(batch, columns))?, HashSet::new());
+    let (values, mut seen) = (
+        comparable(&canonical_columns(batch, columns))?,
+        HashSet::new(),
+    );
     let is_first: Vec<_> = values.iter().map(|value| seen.insert(value)).collect();
     let mut ascending = columns.to_vec();
     ascending.sort_unstable();
-    let values = filter_record_batch(&only_columns(batch, &ascending)?, &BooleanArray::from(is_first))?;
+    let values = filter_record_batch(
+        &only_columns(batch, &ascending)?,
+        &BooleanArray::from(is_first),
+    )?;
     Ok(AlignedBatch {
         cost: batch_bytes(&values),
         values,

@@ -184,7 +184,9 @@ impl Binder<'_> {
             };
             let (mut aligned, mut absent) = (vec![value], None);
             for (hidden, below) in self.flags_of(column) {
-                let flag = self.aligner.add(self.source, hidden, &self.source[hidden])?;
+                let flag = self
+                    .aligner
+                    .add(self.source, hidden, &self.source[hidden])?;
                 aligned.push(flag);
                 absent = absent.or(below.is_empty().then_some(flag));
             }
@@ -223,7 +225,9 @@ impl Binder<'_> {
                 Some(child)
             });
             if let Some(path) = to.path.iter().copied().map(Some).chain(below).collect() {
-                let aligned = self.aligner.add(self.source, hidden, &self.source[hidden])?;
+                let aligned = self
+                    .aligner
+                    .add(self.source, hidden, &self.source[hidden])?;
                 absences.push(Absence { path, aligned });
             }
         }

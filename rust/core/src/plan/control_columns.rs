@@ -38,7 +38,11 @@ pub(crate) fn control_columns(
         read.push(names::require(source, name, "the source")?);
     }
     if let Some(on) = &spec.on {
-        let columns = columns_read(&on.sql, ClauseRows::Matched.sides(source, snapshot), planner)?;
+        let columns = columns_read(
+            &on.sql,
+            ClauseRows::Matched.sides(source, snapshot),
+            planner,
+        )?;
         read.extend(columns.into_iter().filter_map(|column| match column {
             Column::Source(column) => Some(column),
             Column::Target(_) => None,

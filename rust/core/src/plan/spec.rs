@@ -276,7 +276,8 @@ impl MergeSpec {
     /// What the source's rows go through for this merge, after the source's own steps.
     pub(crate) fn source_steps(&self) -> Vec<SourceStep> {
         let keys = self.on.iter().flat_map(|on| &on.keys);
-        let keys = keys.filter_map(|key| Some(SourceStep::Key(key.column.clone(), key.sql.clone()?)));
+        let keys =
+            keys.filter_map(|key| Some(SourceStep::Key(key.column.clone(), key.sql.clone()?)));
         let unchanged = self.unchanged_when.clone().map(SourceStep::Unchanged);
         keys.chain(unchanged).collect()
     }

@@ -13,7 +13,13 @@ pub(super) async fn explain(mut merge: LocalMerge) -> Result<String> {
         mut speed_ups,
         notes,
         join,
-    } = explain_match(plan.source_scope.as_ref().unwrap_or(&plan), rows, &merge.summaries, memory).await?;
+    } = explain_match(
+        plan.source_scope.as_ref().unwrap_or(&plan),
+        rows,
+        &merge.summaries,
+        memory,
+    )
+    .await?;
     speed_ups.extend(
         plan.writes_while_matching()
             .map(|_| "write while matching".to_string()),
@@ -21,11 +27,18 @@ pub(super) async fn explain(mut merge: LocalMerge) -> Result<String> {
     let pushed = source.pushed_filters()?.into_iter();
     let pushed = pushed.map(|filter| format!("pushed into the source: {filter}"));
     let scope = plan.spec.scope_to_source.iter().map(|columns| {
-        format!("scope: the match below is on '{}', and the keys are then matched among its rows", columns.join("', '"))
+        format!(
+            "scope: the match below is on '{}', and the keys are then matched among its rows",
+            columns.join("', '")
+        )
     });
     let on = plan.spec.on.iter().flat_map(|on| &on.rest);
     let on = on.map(|rest| format!("tested on each pair: {rest}"));
-    let notes = pushed.chain(scope).chain(notes).chain(on).chain(plan.describe_not_stored());
+    let notes = pushed
+        .chain(scope)
+        .chain(notes)
+        .chain(on)
+        .chain(plan.describe_not_stored());
     let widened = plan.snapshot.widened_columns().iter().map(|&column| {
         let name = plan.snapshot.working()[column].name();
         format!("widened: '{name}', which is written again for all rows")

@@ -187,7 +187,11 @@ impl KeyLookup for LocalKeys {
         let reader = reader_for(&self.plan, version, resources.memory);
         let scanned = &self.execution.progress.rows_scanned;
         match &self.seen.scope {
-            Some(scope) => scope.rows_in(MatchTarget::Rows(reader, rows), resources, scanned).await,
+            Some(scope) => {
+                scope
+                    .rows_in(MatchTarget::Rows(reader, rows), resources, scanned)
+                    .await
+            }
             None => live_in_scope(&self.plan, &reader, rows, resources).await,
         }
     }

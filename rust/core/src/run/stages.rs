@@ -12,8 +12,8 @@ use crate::base::{AddressSet, Lane, Result, RowCounts, stream_of};
 use crate::commit::PreparedChange;
 use crate::decide::{Decisions, decide, narrow_matches};
 use crate::matching::{
-    MatchTarget, MatchedRows, Matches, Overflow, PairOrder, SourceKeys, SourceRows, SourceScope, SummaryCache,
-    find_matches, read_source, with_inherited,
+    MatchTarget, MatchedRows, Matches, Overflow, PairOrder, SourceKeys, SourceRows, SourceScope,
+    SummaryCache, find_matches, read_source, with_inherited,
 };
 use crate::plan::Plan;
 use crate::reader::TargetReader;
@@ -90,10 +90,7 @@ impl<'a> MergeStages<'a> {
     }
 
     /// Runs all stages up to the commit. Also returns the source's keys.
-    pub(super) async fn prepare(
-        &self,
-        target: MatchTarget,
-    ) -> Result<(PreparedChange, SeenKeys)> {
+    pub(super) async fn prepare(&self, target: MatchTarget) -> Result<(PreparedChange, SeenKeys)> {
         let found = match self.plan.writes_while_matching() {
             None => self.read_and_match(target).await?,
             Some(columns) => {
@@ -126,7 +123,8 @@ impl<'a> MergeStages<'a> {
         let (seen, by_key) = (found.seen.clone(), Arc::clone(&found.by_key));
         let ledger = Arc::clone(&found.ledger);
         let writer = self.execution.row_writer(&self.plan.snapshot);
-        let plan = plan_for_matches(&self.plan, &self.reader, &found.matches.matched.target).await?;
+        let plan =
+            plan_for_matches(&self.plan, &self.reader, &found.matches.matched.target).await?;
         let staged = stage(
             &plan,
             &self.reader,
@@ -207,14 +205,16 @@ impl<'a> MergeStages<'a> {
         let scope = SourceScope::of(plan, (&self.source, &rows), resources).await?;
         let target = match &scope {
             Some(scope) => {
-                let inside = scope.rows_in(target, resources, &self.execution.progress.rows_scanned);
+                let inside =
+                    scope.rows_in(target, resources, &self.execution.progress.rows_scanned);
                 MatchTarget::Rows(Arc::clone(reader), inside.await?)
             }
             None => target,
         };
         let matches = self.match_keys(&keys, target, rows.pair_order()).await?;
         let by_key = Arc::clone(&matches.matched);
-        let mut matches = narrow_matches(plan, reader, (&keys, &rows, &ledger), matches, resources).await?;
+        let mut matches =
+            narrow_matches(plan, reader, (&keys, &rows, &ledger), matches, resources).await?;
         matches.unmatched = self
             .without_keys(matches.unmatched, ledger.take_spared())
             .await?;

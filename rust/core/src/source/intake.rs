@@ -276,11 +276,15 @@ impl IntakeBatch {
                 let old = conversion.apply(&self.slots[old])?;
                 match old.data_type() {
                     DataType::Null => (old, absent),
-                    _ => (nullif(&old, &BooleanArray::new(absent.clone(), None))?, absent),
+                    _ => (
+                        nullif(&old, &BooleanArray::new(absent.clone(), None))?,
+                        absent,
+                    ),
                 }
             }
         };
-        self.slots.insert(slot + 1, Arc::new(BooleanArray::new(absent, None)));
+        self.slots
+            .insert(slot + 1, Arc::new(BooleanArray::new(absent, None)));
         self.slots.insert(slot, values);
         Ok(())
     }

@@ -211,7 +211,13 @@ impl Source {
             },
             SourceKind::Supplied(supplier) => {
                 let mark = (marks::WIDENS.to_string(), String::new());
-                let metadata = || opening.widen_types.then(|| mark.clone()).into_iter().collect();
+                let metadata = || {
+                    opening
+                        .widen_types
+                        .then(|| mark.clone())
+                        .into_iter()
+                        .collect()
+                };
                 supplier.meet(&|| typed_by(opening.base, &steps).with_metadata(metadata()))?;
                 OpenSource {
                     keeps_order: supplier.keeps_order(),
@@ -235,7 +241,9 @@ impl Source {
             for (steps, parameters) in all.into_iter().filter(|(steps, _)| !steps.is_empty()) {
                 let table = opening.base.working().clone();
                 let planner = (opening.planner)().with_parameters(parameters);
-                bound = planner.run(move |planner| bound.then(&steps, &table, planner)).await?;
+                bound = planner
+                    .run(move |planner| bound.then(&steps, &table, planner))
+                    .await?;
             }
             opened.steps = Arc::new(bound);
         }

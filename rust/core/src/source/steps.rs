@@ -218,7 +218,10 @@ impl Steps {
                 column: field.name().clone(),
                 output: Some(self.slots),
                 absences: old.own_absence().into_iter().collect(),
-                unless: Some((old.slot, Conversion::new(&old.field, field, Strictness::Column)?)),
+                unless: Some((
+                    old.slot,
+                    Conversion::new(&old.field, field, Strictness::Column)?,
+                )),
                 ..step
             });
             (old.field, old.slot) = (field.as_ref().clone(), self.slots);
@@ -288,7 +291,12 @@ impl Steps {
         let mut needed: BTreeSet<_> = wanted.collect();
         for step in self.steps.iter().rev() {
             if (step.output).is_none_or(|slot| needed.range(slot..slot + 2).next().is_some()) {
-                needed.extend(step.inputs.iter().chain(&step.unless).map(|(slot, _)| *slot));
+                needed.extend(
+                    step.inputs
+                        .iter()
+                        .chain(&step.unless)
+                        .map(|(slot, _)| *slot),
+                );
                 needed.extend(step.absences.iter().copied().chain(step.output));
             }
         }

@@ -10,8 +10,8 @@ use roaring::RoaringBitmap;
 
 use super::deleted_rows::with_writable_deleted_rows;
 use crate::base::{
-    BATCH_ROWS, Cursor, Lane, Result, RowAddress, RowId, capped, error, gather,
-    stream_of, unnamed, with_replaced,
+    BATCH_ROWS, Cursor, Lane, Result, RowAddress, RowId, capped, error, gather, stream_of, unnamed,
+    with_replaced,
 };
 use crate::decide::UpdateBatch;
 use crate::reader::TargetReader;

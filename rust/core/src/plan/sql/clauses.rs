@@ -37,11 +37,17 @@ pub(super) fn read_clause(text: &mut StatementText<'_>, table: &Snapshot) -> Res
             "a matched row can be updated or deleted",
         ),
         ClauseRows::NotMatched => (
-            matches!(action, ClauseAction::Insert | ClauseAction::InsertAll | ClauseAction::DoNothing),
+            matches!(
+                action,
+                ClauseAction::Insert | ClauseAction::InsertAll | ClauseAction::DoNothing
+            ),
             "a row that only the source has can be inserted",
         ),
         ClauseRows::NotMatchedBySource => (
-            matches!(action, ClauseAction::Update | ClauseAction::Delete | ClauseAction::DoNothing),
+            matches!(
+                action,
+                ClauseAction::Update | ClauseAction::Delete | ClauseAction::DoNothing
+            ),
             "a row that only the table has can be deleted, or have named columns set",
         ),
     };
@@ -60,7 +66,9 @@ pub(super) fn read_clause(text: &mut StatementText<'_>, table: &Snapshot) -> Res
 
 fn read_action(text: &mut StatementText<'_>, table: &Snapshot) -> Result<ActionText> {
     use Keyword::{DELETE, DO, ERROR, INSERT, NOTHING, UPDATE};
-    let keyword = text.parser.expect_one_of_keywords(&[UPDATE, INSERT, DELETE, DO, ERROR]);
+    let keyword = text
+        .parser
+        .expect_one_of_keywords(&[UPDATE, INSERT, DELETE, DO, ERROR]);
     let action = match keyword.map_err(syntax)? {
         UPDATE => return read_update(text),
         INSERT => return read_insert(text, table),
@@ -73,7 +81,8 @@ fn read_action(text: &mut StatementText<'_>, table: &Snapshot) -> Result<ActionT
 
 /// Whether all columns are meant, by their names.
 fn read_all(text: &mut StatementText<'_>) -> bool {
-    text.parser.consume_token(&Token::Mul) || text.parser.parse_keywords(&[Keyword::BY, Keyword::NAME])
+    text.parser.consume_token(&Token::Mul)
+        || text.parser.parse_keywords(&[Keyword::BY, Keyword::NAME])
 }
 
 fn read_update(text: &mut StatementText<'_>) -> Result<ActionText> {
@@ -83,13 +92,21 @@ fn read_update(text: &mut StatementText<'_>) -> Result<ActionText> {
         return Ok((ClauseAction::UpdateAll, Vec::new()));
     }
     if !has_set {
-        return Err(text.refuse_at(start, "UPDATE by position", "write UPDATE SET *, which goes by name"));
+        return Err(text.refuse_at(
+            start,
+            "UPDATE by position",
+            "write UPDATE SET *, which goes by name",
+        ));
     }
     let mut values = Vec::new();
     while values.is_empty() || text.parser.consume_token(&Token::Comma) {
         if text.is_next(&Token::LParen) {
             let index = text.parser.index();
-            return Err(text.refuse_at(index, "SET of a list of columns", "set each column on its own"));
+            return Err(text.refuse_at(
+                index,
+                "SET of a list of columns",
+                "set each column on its own",
+            ));
         }
         let column = read_column(text)?;
         text.expect_token(&Token::Eq)?;
@@ -103,13 +120,25 @@ fn read_insert(text: &mut StatementText<'_>, table: &Snapshot) -> Result<ActionT
     if read_all(text) {
         return Ok((ClauseAction::InsertAll, Vec::new()));
     }
-    text.refuse(&[Keyword::DEFAULT], "DEFAULT", "a column that is left out is NULL")?;
+    text.refuse(
+        &[Keyword::DEFAULT],
+        "DEFAULT",
+        "a column that is left out is NULL",
+    )?;
     let columns = if text.is_next(&Token::LParen) {
         read_list(text, read_column)?
     } else if text.parser.peek_keyword(Keyword::VALUES) {
-        table.working().iter().map(|own| own.name().clone()).collect()
+        table
+            .working()
+            .iter()
+            .map(|own| own.name().clone())
+            .collect()
     } else {
-        return Err(text.refuse_at(start, "INSERT by position", "write INSERT *, which goes by name"));
+        return Err(text.refuse_at(
+            start,
+            "INSERT by position",
+            "write INSERT *, which goes by name",
+        ));
     };
     text.expect(Keyword::VALUES)?;
     let values = read_list(text, read_value)?;
@@ -122,7 +151,10 @@ fn read_insert(text: &mut StatementText<'_>, table: &Snapshot) -> Result<ActionT
             columns.len()
         );
     }
-    Ok((ClauseAction::Insert, columns.into_iter().zip(values).collect()))
+    Ok((
+        ClauseAction::Insert,
+        columns.into_iter().zip(values).collect(),
+    ))
 }
 
 fn read_list(
@@ -149,7 +181,9 @@ fn read_column(text: &mut StatementText<'_>) -> Result<String> {
     if let [column] = name.as_slice() {
         return Ok(column.clone());
     }
-    let quoted = name.into_iter().map(|part| Ident::with_quote('"', part).to_string());
+    let quoted = name
+        .into_iter()
+        .map(|part| Ident::with_quote('"', part).to_string());
     Ok(quoted.collect::<Vec<_>>().join("."))
 }
 

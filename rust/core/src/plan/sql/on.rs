@@ -18,7 +18,10 @@ use crate::storage::Snapshot;
 type OnTerm = (Expr, Range<usize>);
 
 /// Reads ON and its condition, or DuckDB's `USING (a, b)`. Also returns the names of the table's keys.
-pub(super) fn read_on(text: &mut StatementText<'_>, table: &Snapshot) -> Result<(Vec<String>, OnSpec)> {
+pub(super) fn read_on(
+    text: &mut StatementText<'_>,
+    table: &Snapshot,
+) -> Result<(Vec<String>, OnSpec)> {
     if text.parser.parse_keyword(Keyword::USING) {
         return read_key_list(text);
     }
@@ -108,7 +111,10 @@ fn as_key(
     if first != **left {
         return Ok(None);
     }
-    let (left, right) = (text.text(own.clone()), text.text(own.end + operator_tokens..tokens.end));
+    let (left, right) = (
+        text.text(own.clone()),
+        text.text(own.end + operator_tokens..tokens.end),
+    );
     for (one, other) in [(&left, &right), (&right, &left)] {
         let (one, parsed) = (parse(one)?, parse(other)?);
         let Some((TARGET, name)) = as_column(&one, table) else {
@@ -123,7 +129,10 @@ fn as_key(
         }
         let (source, sql) = match as_column(&parsed, table) {
             Some((_, name)) => (name, None),
-            None => (format!("{}{position}", marks::COMPUTED_KEY), Some(other.clone())),
+            None => (
+                format!("{}{position}", marks::COMPUTED_KEY),
+                Some(other.clone()),
+            ),
         };
         let key = OnKey {
             column: source,

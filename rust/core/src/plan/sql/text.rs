@@ -47,7 +47,9 @@ impl<'a> StatementText<'a> {
             }
             characters.peek().map_or(sql.len(), |(offset, _)| *offset)
         };
-        let bytes = tokens.iter().map(|own| offset(own.span.start)..offset(own.span.end));
+        let bytes = tokens
+            .iter()
+            .map(|own| offset(own.span.start)..offset(own.span.end));
         Self {
             bytes: bytes.collect(),
             parser: dialect.parser().with_tokens_with_locations(tokens),
@@ -66,7 +68,10 @@ impl<'a> StatementText<'a> {
     /// The refusal of `what` starts at the token at `index`, with what to do `instead`.
     pub(super) fn refuse_at(&self, index: usize, what: &str, instead: &str) -> Error {
         let place = self.place(index.min(self.bytes.len().saturating_sub(1)));
-        error!(InvalidInput, "{what} at {place} is not supported; {instead}")
+        error!(
+            InvalidInput,
+            "{what} at {place} is not supported; {instead}"
+        )
     }
 
     /// Fails if the next token is one of these `keywords`.
@@ -145,12 +150,14 @@ impl<'a> StatementText<'a> {
         let token = |index: usize| &self.parser.token_at(index).token;
         let (mut text, mut copied) = (String::new(), self.bytes[tokens.start].start);
         for start in tokens.clone().filter(|at| *token(at - 1) != Token::Period) {
-            let parts = (start..tokens.end).step_by(2).map_while(|at| match token(at) {
-                Token::Word(word) if at == start || *token(at - 1) == Token::Period => {
-                    Some(word.value.clone())
-                }
-                _ => None,
-            });
+            let parts = (start..tokens.end)
+                .step_by(2)
+                .map_while(|at| match token(at) {
+                    Token::Word(word) if at == start || *token(at - 1) == Token::Period => {
+                        Some(word.value.clone())
+                    }
+                    _ => None,
+                });
             if let Some((side, parts)) = self.side_of(&parts.collect::<Vec<_>>()) {
                 text += &self.sql[copied..self.bytes[start].start];
                 text += side;
@@ -162,5 +169,7 @@ impl<'a> StatementText<'a> {
 }
 
 fn starts_with(name: &[String], start: &[String]) -> bool {
-    name.iter().zip(start).all(|(a, b)| names::same_letters(a, b))
+    name.iter()
+        .zip(start)
+        .all(|(a, b)| names::same_letters(a, b))
 }
