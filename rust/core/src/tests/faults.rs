@@ -7,13 +7,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::SeqCst;
 
+use arrow::datatypes::{DataType, Field, Schema};
 use async_trait::async_trait;
+use futures::TryStreamExt;
 
-use super::{add_up, batch, open_hooked, sorted_rows, table_of, upsert};
+use super::{add_up, batch, open_hooked, pairs, sorted_rows, table_of, upsert};
 use crate::api::{MergeInsertBuilder, Table};
 use crate::base::ErrorKind;
 use crate::plan::WriteMode;
-use crate::storage::{Hook, Io, Verdict};
+use crate::storage::{Hook, Io, TableOptions, Verdict};
 
 #[derive(Debug)]
 struct Fault {
@@ -157,4 +159,76 @@ async fn a_commit_that_succeeds_but_reports_failure_counts_once() {
 
     assert_eq!((result.version, result.num_attempts), (3, 1));
     assert_eq!(sorted_rows(&plain).await, [(1, 15)]);
+}
+
+/// The table in `folder`, opened so that its I/O call of this number fails.
+async fn failing_at(folder: &Path, call: i64, verdict: Verdict) -> (Table, Arc<Fault>) {
+    let fault = Arc::new(Fault {
+        countdown: AtomicI64::new(i64::MAX),
+        verdict,
+        lasts: false,
+    });
+    let table = open_hooked(folder, Arc::clone(&fault) as _).await;
+    fault.countdown.store(call, SeqCst);
+    (table, fault)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_restore_with_one_failed_call_reports_what_it_did() {
+    for verdict in [Verdict::Fail, Verdict::FailAfterwards] {
+        for call in 0.. {
+            let folder = tempfile::tempdir().unwrap();
+            let plain = table_of(folder.path(), [(1, 10)]).await;
+            let load = upsert(&plain).execute_batches(vec![batch([(1, 0)])]);
+            load.await.unwrap();
+            let (table, fault) = failing_at(folder.path(), call, verdict).await;
+
+            let outcome = table.restore(2).await.map_err(|error| error.kind());
+
+            let expected = match plain.version().await.unwrap() {
+                3 => (Err(ErrorKind::Storage), vec![(1, 0)]),
+                _ => (Ok(4), vec![(1, 10)]),
+            };
+            assert_eq!((outcome, sorted_rows(&plain).await), expected, "{call}");
+            if fault.countdown.load(SeqCst) >= 0 {
+                assert_eq!(outcome, Ok(4));
+                break;
+            }
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_widening_with_one_failed_call_commits_type_rows_and_index_or_nothing() {
+    let columns = ["id", "v"].map(|name| Field::new(name, DataType::Int32, true));
+    let narrow = Arc::new(Schema::new(columns.to_vec()));
+    for call in 0.. {
+        let folder = tempfile::tempdir().unwrap();
+        let uri = folder.path().to_str().unwrap();
+        let options = TableOptions::default().sync_to_disk(false);
+        let plain = Table::create(uri, Arc::clone(&narrow), options);
+        let plain = plain.await.unwrap();
+        let old = vec![batch([(1, 10), (2, 20)])];
+        plain.insert().execute_batches(old).await.unwrap();
+        plain.create_index(["id"]).await.unwrap();
+        let (table, fault) = failing_at(folder.path(), call, Verdict::FailAfterwards).await;
+
+        let merge = upsert(&table).widen_types(true);
+        let outcome = merge.execute_batches(vec![batch([(2, 1 << 40)])]).await;
+
+        let latest = plain.stored.latest().await.unwrap();
+        assert!(latest.equality_index(0).await.unwrap().is_some());
+        if outcome.is_ok() {
+            let found = plain.scan(None, Some("id < 3"), None).await.unwrap();
+            let mut found = pairs(&found.try_collect::<Vec<_>>().await.unwrap());
+            found.sort_unstable();
+            assert_eq!((latest.version(), found), (4, vec![(1, 10), (2, 1 << 40)]));
+        } else {
+            assert_eq!((latest.version(), latest.stored()), (3, &narrow), "{call}");
+        }
+        if fault.countdown.load(SeqCst) >= 0 {
+            assert!(outcome.is_ok(), "{outcome:?}");
+            break;
+        }
+    }
 }

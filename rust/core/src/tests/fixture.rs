@@ -46,6 +46,7 @@ pub(crate) async fn open_source(
         table: &table.stored,
         base: &table.stored.latest().await.unwrap(),
         extra_columns: ExtraColumns::Refuse,
+        widen_types: false,
         resources,
         bad_rows: &Arc::default(),
         planner: &|| Planner::new(resources.memory, now(), CancellationToken::new()),
