@@ -20,7 +20,9 @@ def rows(ids, value):
 
 
 def start(java, uri, stable, count=12):
-    lance.write_dataset(rows(range(count), 0), uri, max_rows_per_file=4, enable_stable_row_ids=stable)
+    lance.write_dataset(
+        rows(range(count), 0), uri, max_rows_per_file=4, enable_stable_row_ids=stable
+    )
     return java.table(uri)
 
 
@@ -295,7 +297,13 @@ def test_only_the_changed_fragments_are_read(java, uri, stable):
 @pytest.mark.parametrize("name", ["marker", "indexed-key", "indexed-value", "legacy-text-index"])
 def test_tables_of_earlier_releases(java, uri, name):
     shutil.copytree(FIXTURES / f"{name}.lance", uri)
-    check_history(java.table(uri))
+    table, kept = java.table(uri), [own["version"] for own in lance.dataset(uri).versions()]
+
+    table.update({"id": "id + 1000"}, "id IN (1, 21)")
+
+    assert [kind for kind, _ in last(table, "id")] == KINDS[1:3]
+    for after in [0, *kept] if kept[0] == 1 else kept:
+        check_applies(table, after, kept[-1] + 1)
 
 
 def test_a_version_that_cleanup_removed_is_named(java, uri):

@@ -11,6 +11,7 @@ mod memory;
 pub(crate) mod names;
 mod row_ids;
 mod row_sets;
+mod scrub;
 mod short_symbols;
 mod sort_by_value;
 mod spill;
@@ -39,6 +40,7 @@ pub(crate) use self::memory::{Memory, SMALL_BYTES, SMALL_ROWS};
 pub(crate) use self::names::{ExtraColumns, bind, find, require, suggestion};
 pub(crate) use self::row_ids::{Ids, Ordinal, RowAddress, RowId};
 pub(crate) use self::row_sets::{AddressSet, OrdinalSet};
+pub(crate) use self::scrub::scrubbed;
 pub(crate) use self::short_symbols::ShortSymbols;
 pub(crate) use self::sort_by_value::sort_by_first_column;
 pub(crate) use self::spill::{

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::FutureExt;
+use arrow::array::RecordBatch;
+use futures::{FutureExt, StreamExt};
 
 use super::execution::WriteCall;
-use crate::base::{ErrorKind, Result, catching};
+use crate::base::{ErrorKind, Result, catching, scrubbed, with_schema};
 use crate::commit::CommitLock;
 use crate::reader::TargetReader;
 use crate::storage::{CompactionGoal, Leftovers, Snapshot, StoredTable, Upkeep};
@@ -73,7 +74,13 @@ async fn compact(table: &StoredTable, base: &Snapshot, goal: CompactionGoal) -> 
     let rewritten = WriteCall::new(table.clone()).execute(move |execution| {
         async move {
             let reader = TargetReader::new(planned.snapshot.clone(), execution.resources.memory);
-            let read = move |rows, columns| reader.fetch_all(rows, columns);
+            let read = move |rows, columns| {
+                let batches = reader.fetch_all(rows, columns);
+                match goal {
+                    CompactionGoal::Erasure => batches.map(|batch| scrub(&batch?)).boxed(),
+                    CompactionGoal::Upkeep(_) => batches,
+                }
+            };
             let writer = execution.file_writer(&planned.snapshot);
             let compacted = execution
                 .unless_stopped(planned.rewrite(&writer, &read))
@@ -84,4 +91,13 @@ async fn compact(table: &StoredTable, base: &Snapshot, goal: CompactionGoal) -> 
         .boxed()
     });
     compaction.commit(rewritten.await?).await
+}
+
+fn scrub(batch: &RecordBatch) -> Result<RecordBatch> {
+    let columns = batch.columns().iter().map(scrubbed);
+    with_schema(
+        batch.schema(),
+        columns.collect::<Result<_>>()?,
+        batch.num_rows(),
+    )
 }

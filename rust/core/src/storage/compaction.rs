@@ -20,8 +20,7 @@ use super::indices;
 use super::manifest::{CheckedCommits, attach_columns};
 use super::snapshot::{FragmentInfo, Snapshot};
 use super::storable::{
-    has_boolean_in_struct, has_dictionary, has_list_in_struct, has_packed_struct,
-    has_small_dictionary,
+    has_boolean_in_struct, has_list_in_struct, has_packed_struct, has_small_dictionary,
 };
 use super::table::StoredTable;
 use super::uncommitted::UncommittedFiles;
@@ -188,9 +187,9 @@ async fn rewrite(
 ) -> Result<RewriteResult> {
     let snapshot = &writer.snapshot;
     let (own, lances): (Vec<_>, Vec<_>) = (0..snapshot.working().len()).partition(|&column| {
-        let field = snapshot.stored().field(column);
-        // Lance would copy a dictionary with the values that no row has any more.
-        needs_our_writer(field) || (goal == CompactionGoal::Erasure && has_dictionary(field))
+        // Lance would copy what lies under NULLs, and the entries of a dictionary that no row uses.
+        needs_our_writer(snapshot.stored().field(column))
+            || (goal == CompactionGoal::Erasure && !snapshot.has_blob(column))
     });
     if let Some(&column) = own.iter().find(|&&column| snapshot.has_blob(column)) {
         bail!(
@@ -200,8 +199,14 @@ async fn rewrite(
         );
     }
     let mut view = snapshot.dataset.as_ref().clone();
-    if !own.is_empty() && !lances.is_empty() {
-        Arc::make_mut(&mut view.manifest).schema.fields = snapshot.project(&lances).fields;
+    // Lance has to write some column, even if ours then replaces it.
+    let is_plain = |column: &&usize| snapshot.stored().field(**column).data_type().is_primitive();
+    let shown = match lances.is_empty() {
+        true => own.iter().find(is_plain).map(std::slice::from_ref),
+        false => Some(lances.as_slice()),
+    };
+    if let Some(shown) = shown.filter(|_| !own.is_empty()) {
+        Arc::make_mut(&mut view.manifest).schema.fields = snapshot.project(shown).fields;
     }
     let result = task.execute(&view).await?;
     let files = result.new_fragments.iter().flat_map(|f| &f.files).collect();
@@ -240,7 +245,7 @@ async fn with_columns(
         let file = writer.write_columns(columns, values, rows).await?;
         let by_lance = fragment.files.clone();
         attach_columns(&writer.snapshot, fragment, columns, &file);
-        // If all the columns are ours, Lance has written them too.
+        // If all the columns are ours, Lance's file is of no more use.
         let unused = by_lance.iter();
         let unused = unused.filter(|old| fragment.files.iter().all(|own| own.path != old.path));
         let (files, dataset) = (UncommittedFiles::default(), &writer.snapshot.dataset);
