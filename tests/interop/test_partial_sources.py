@@ -21,7 +21,12 @@ def test_a_batch_of_events_equals_the_events_one_by_one(java, uri, tmp_path, ord
     keys = np.where(random.random(count) < 0.3, 7, random.integers(0, 10_000, count)).tolist()
     events = []
     for seq, (key, body, same_tags) in enumerate(
-        zip(keys, random.choice(["new", SAME, SAME, ""], count), random.random(count) < 0.7, strict=True)
+        zip(
+            keys,
+            random.choice(["new", SAME, SAME, ""], count),
+            random.random(count) < 0.7,
+            strict=True,
+        )
     ):
         body = {"new": f"body {seq} " * 5, SAME: SAME, "": None}[body]
         events.append({"id": key, "body": body, "tags": [seq], "seq": seq, "same": bool(same_tags)})
@@ -30,7 +35,9 @@ def test_a_batch_of_events_equals_the_events_one_by_one(java, uri, tmp_path, ord
         row.update({} if same_tags else {"tags": [seq]})
     if "latestBy" in order:
         random.shuffle(events)
-    source = Source("ONE_SHOT", [write_arrow(tmp_path / "feed.arrow", pa.Table.from_pylist(events), 500)])
+    source = Source(
+        "ONE_SHOT", [write_arrow(tmp_path / "feed.arrow", pa.Table.from_pylist(events), 500)]
+    )
     calls = [*FEED, {"unchangedWhen": ["tags", "source.same"]}, order, {"memoryLimit": limit}]
 
     java.table(uri).merge(source, calls)

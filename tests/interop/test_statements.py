@@ -130,8 +130,14 @@ HEAD = "MERGE INTO t USING s ON t.id = s.id\n"
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        (f"MERGE INTO t USING (SELECT 1) s ON t.id = s.id {UPSERT}", "a subquery at line 1, column 21"),
-        (f"MERGE INTO t USING read('f') s ON t.id = s.id {UPSERT}", "a name for the source at line 1, column 20"),
+        (
+            f"MERGE INTO t USING (SELECT 1) s ON t.id = s.id {UPSERT}",
+            "a subquery at line 1, column 21",
+        ),
+        (
+            f"MERGE INTO t USING read('f') s ON t.id = s.id {UPSERT}",
+            "a name for the source at line 1, column 20",
+        ),
         (f"WITH s AS (FROM x) {HEAD}{UPSERT}", "WITH at line 1, column 1"),
         (f"MERGE WITH SCHEMA EVOLUTION INTO t USING s ON t.id = s.id {UPSERT}", "evolveSchema"),
         (f"MERGE INTO t USING s ON t.id < s.id {UPSERT}", "ON without a key at line 1, column 25"),

@@ -37,8 +37,8 @@ public final class Commit {
 
   /**
    * What made it, such as {@code MERGE}, {@code INSERT}, {@code OVERWRITE}, {@code DELETE}, {@code
-   * UPDATE}, {@code RESTORE}, {@code COMPACT} or {@code INDEX}. It is {@code UNKNOWN} if the version
-   * has no record of that. Later releases may add names.
+   * UPDATE}, {@code RESTORE}, {@code COMPACT} or {@code INDEX}. It is {@code UNKNOWN} if the
+   * version has no record of that. Later releases may add names.
    */
   public String operation() {
     return operation;

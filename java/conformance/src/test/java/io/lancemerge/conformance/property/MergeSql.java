@@ -15,7 +15,8 @@ import java.util.regex.Matcher;
  * news} into {@code items}.
  *
  * @param renamed the names that the statement has for some of the source's columns
- * @param stars whether it may have {@code *}, which DuckDB binds by position and the library by name
+ * @param stars whether it may have {@code *}, which DuckDB binds by position and the library by
+ *     name
  */
 record MergeSql(String text, Map<String, String> renamed, boolean stars) {
   /** What follows a table's name, and what its columns are then qualified with. */

@@ -107,7 +107,8 @@ final class RandomMerges {
         .forEach(key -> renamed.put(key.column(), "their_" + key.column()));
     boolean readsOp = (clauses + " " + terms).contains("source.op");
     boolean stars =
-        !asSql || renamed.isEmpty() && !readsOp && readable.containsAll(columns) && dice.percent(85);
+        !asSql
+            || renamed.isEmpty() && !readsOp && readable.containsAll(columns) && dice.percent(85);
     addExtraColumns(fields, options, readsOp, stars && stores(clauses), columns);
 
     // Whether an update that changes nothing is one of two duplicates is left open.
@@ -117,8 +118,11 @@ final class RandomMerges {
     Rows source = rows.rows(new Schema(dice.shuffled(fields)), unique, bound, 12);
     List<SourceKind> kinds =
         List.of(SourceKind.values()).stream().filter(kind -> kind.carries(source)).toList();
-    Merge merge = new Merge(source, dice.pick(kinds), keys, terms, clauses, options, tuning(), null);
-    return asSql ? merge.spelled(MergeSql.of(merge, columns, renamed, stars, dice), options) : merge;
+    Merge merge =
+        new Merge(source, dice.pick(kinds), keys, terms, clauses, options, tuning(), null);
+    return asSql
+        ? merge.spelled(MergeSql.of(merge, columns, renamed, stars, dice), options)
+        : merge;
   }
 
   /** A builder's merge as SQL. */

@@ -167,7 +167,9 @@ final class Layout {
       boolean isCast = NaturalTypes.isIntOrFloat(scalar) && NaturalTypes.isIntOrFloat(type);
       if (type == null || (isCast && !rounds)) {
         type = stored == null ? scalar : stored;
-      } else if (widens && type instanceof ArrowType.Decimal && stored instanceof ArrowType.Decimal) {
+      } else if (widens
+          && type instanceof ArrowType.Decimal
+          && stored instanceof ArrowType.Decimal) {
         type = stored;
       }
     } else if (javaType.isArrayType() || javaType.isCollectionLikeType()) {

@@ -36,7 +36,8 @@ record Editor(String url, long seed, BooleanSupplier done) implements Callable<V
   @Override
   public Void call() throws SQLException, InterruptedException {
     Random random = new Random(seed);
-    try (Connection connection = DriverManager.getConnection(url + "&options=-cdeadlock_timeout=50")) {
+    try (Connection connection =
+        DriverManager.getConnection(url + "&options=-cdeadlock_timeout=50")) {
       connection.setAutoCommit(false);
       while (!done.getAsBoolean()) {
         try {
