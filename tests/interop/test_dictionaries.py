@@ -108,3 +108,12 @@ def test_fragments_with_too_many_values_are_not_compacted(java, uri):
 
     assert failure.value.kind == "UnsupportedTableException"
     assert (contents(uri), set((uri / "data").iterdir())) == (before, files)
+
+
+def test_a_dictionary_that_uses_every_index_is_scanned(java, uri):
+    words = [f"word {n}" for n in range(128)]
+    indices = pa.array([n % 128 for n in range(9000)], pa.int8())
+    rows = pa.table({"word": pa.DictionaryArray.from_arrays(indices, words)})
+    lance.write_dataset(rows, uri)
+
+    assert java.table(uri).scan()["word"].to_pylist() == rows["word"].to_pylist()

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{
     ArrayRef, MutableArrayData, RecordBatch, RecordBatchOptions, RecordBatchReader, make_array,
 };
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{DataType, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::ffi::FFI_ArrowSchema;
 use arrow::ffi_stream::FFI_ArrowArrayStream;
@@ -112,6 +112,10 @@ impl BlockingReader {
 
 /// Arrow Java ignores the offset of a sliced array.
 fn from_zero(array: &ArrayRef) -> ArrayRef {
+    // A slice of a dictionary has no offset, and Arrow cannot copy one that uses all of its indices.
+    if matches!(array.data_type(), DataType::Dictionary(..)) {
+        return Arc::clone(array);
+    }
     let data = array.to_data();
     let mut copy = MutableArrayData::new(vec![&data], false, data.len());
     copy.extend(0, 0, data.len());
