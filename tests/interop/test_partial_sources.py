@@ -53,6 +53,15 @@ def test_the_placeholder_need_not_fit_the_column(java, uri):
     assert stored(uri)["body"].to_pylist() == ["1", "[2]", None]
 
 
+def test_a_value_that_is_computed_from_an_unchanged_one_stays(java, uri):
+    lance.write_dataset(pa.table({"id": [1, 2, 3], "body": ["a", "b", "c"]}), uri)
+    calls = [{"whenMatchedUpdate": {"body": "trim(source.body)"}}, *FEED[2:]]
+
+    java.table(uri).merge(pa.table({"id": [1, 2, 3], "body": [SAME, " x ", None]}), calls)
+
+    assert stored(uri)["body"].to_pylist() == ["a", "x", None]
+
+
 def test_a_misspelled_unchanged_column_is_refused(java, uri):
     rows = pa.table({"id": [1], "body": ["x"]})
     lance.write_dataset(rows, uri)

@@ -199,6 +199,42 @@ def test_a_child_of_a_struct_is_set_and_its_siblings_stay(java, uri, mode):
         table.update({"home": "NULL", "home.city": "'x'"}, "TRUE")
 
 
+@pytest.mark.parametrize(
+    ("values", "predicate", "message"),
+    [
+        ({"home": "struct('Oslo', 1)"}, "TRUE", "'home' has no child 'c0'"),
+        ({"home": "named_struct('cty', 'Oslo')"}, "TRUE", "did you mean 'city'"),
+        ({"home.city": "'$p'"}, "TRUE", "without quotes"),
+        ({"id": "0"}, "day > 2025-01-15", "cannot be compared with a number"),
+        ({"id": "0"}, "day BETWEEN 0 AND 20250115", "cannot be compared with a number"),
+    ],
+)
+def test_slips_that_would_spoil_rows_are_refused(java, uri, values, predicate, message):
+    columns = {"id": [1], "home": pa.nulls(1, ADDRESS), "day": pa.array([20_000], pa.date32())}
+    lance.write_dataset(pa.table(columns), uri)
+
+    with pytest.raises(JavaError, match=message):
+        java.table(uri).update(values, predicate, {"parameter": ["p", "x"]})
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("CAST(7 / 2.0 AS TEXT)", "3.5"),
+        ("'a' || NULL", None),
+        ("to_char(DATE '2025-01-15', '%Y-%m-%d')", "2025-01-15"),
+        ("regexp_replace('a-b-c', '-', '', 'g')", "abc"),
+        ("right('hello', 2)", "lo"),
+        ("trim(BOTH 'x' FROM 'xax')", "a"),
+        ("string_to_array('a,b', ',')[2]", "b"),
+    ],
+)
+def test_the_spellings_that_the_manual_gives_for_sparks(orders, uri, expression, expected):
+    orders.update({"part": expression}, "id = 1")
+
+    assert rows_in(uri)["part"][0].as_py() == expected
+
+
 @pytest.mark.parametrize("predicate", ["v > 15", "part IS NULL OR id = 4", "TRUE", "1 = 2", "NULL"])
 def test_delete_and_update_give_what_duckdb_gives(orders, uri, predicate):
     expected = by_duckdb(uri, f"UPDATE orders SET v = id, id = v WHERE {predicate}")

@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::scalar::{Strictness, can_cast, cast_exactly, is_bytes, is_text, parse_json};
 use crate::base::{
-    ANY_ZONE, Error, Lists, Result, bind, children, error, list_item, show, unpacked,
+    ANY_ZONE, Error, Lists, Result, bind, children, error, list_item, show, unpacked, wider_number,
 };
 use crate::storage::{JsonValues, is_json_field, type_name};
 
@@ -211,6 +211,12 @@ impl Conversion {
                 if from.is_some() != to.is_some() =>
             {
                 "; only one of the two has a time zone"
+            }
+            (from, to)
+                if matches!(self.step, Step::Cast(Strictness::Column))
+                    && matches!(wider_number(to, from), Ok(Some(_))) =>
+            {
+                "; widenTypes widens a column to the source's type"
             }
             _ if matches!(self.step, Step::Impossible) => {
                 "; no value of that type fits without a CAST"

@@ -8,6 +8,7 @@ use arrow::array::{
 };
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::zip::zip;
+use arrow::compute::{and, is_null};
 
 use super::rows::ClauseBatch;
 use crate::align::visible_child;
@@ -100,14 +101,14 @@ fn with_child(whole: &ArrayRef, path: &[usize], new: ArrayRef) -> Result<ArrayRe
     Ok(Arc::new(StructArray::try_new(fields, children, None)?))
 }
 
-/// The new values, with the old ones of the child at `path` where that is `absent`.
+/// The new values, with the old ones of the child at `path` where that is NULL for an `absent` input.
 fn keep_old(
     (new, old): (&ArrayRef, &ArrayRef),
     path: &[usize],
     absent: &BooleanArray,
 ) -> Result<ArrayRef> {
     let [child, below @ ..] = path else {
-        return Ok(zip(absent, old, new)?);
+        return Ok(zip(&and(absent, &is_null(new)?)?, old, new)?);
     };
     let (fields, mut children, nulls) = new.as_struct().clone().into_parts();
     let old = visible_child(old.as_struct(), *child)?;

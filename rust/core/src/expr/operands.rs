@@ -10,9 +10,10 @@ use super::compile::Compiler;
 use super::parameters::uuid_for;
 use super::recast::recast;
 use super::term::{Mark, Node, Term, function_name, is_comparison};
+use super::time::step;
 use super::types::{common, holds};
 use crate::align::{Conversion, Strictness};
-use crate::base::{Result, list_item};
+use crate::base::{Result, bail, list_item};
 use crate::storage::{json_field, safe_coerce_scalar};
 
 type Coercion = fn(&DataType, &DataType) -> Option<DataType>;
@@ -104,6 +105,16 @@ impl Compiler<'_> {
     fn compared(&self, shape: &Expr, mut operands: Vec<Term>) -> Result<Vec<Term>> {
         if operands.iter().any(|term| term.mark == Mark::Json) {
             return self.all_as_json(operands);
+        }
+        let has = |test: fn(&DataType) -> bool| operands.iter().any(|term| test(&term.kind));
+        if !self.planner.counts_days
+            && has(DataType::is_numeric)
+            && has(|kind| step(kind).is_some())
+        {
+            bail!(
+                InvalidInput,
+                "a date or timestamp cannot be compared with a number; write it in quotes, as DATE '2025-01-15'"
+            );
         }
         operands = self.compared_times(shape, operands)?;
         let varying = operands.iter().find(|term| !term.is_constant());

@@ -45,18 +45,31 @@ impl Parameters {
     /// Adds a term for each placeholder in `sql`, and puts the term's number in its place.
     pub(super) fn bind(&self, sql: &mut Sql, terms: &mut Vec<Term>) -> Result<()> {
         let bound = visit_expressions_mut(sql, |node| {
-            if let Sql::Value(value) = node
-                && let Value::Placeholder(placeholder) = &value.value
-            {
-                match self.term(placeholder) {
+            let Sql::Value(value) = node else {
+                return ControlFlow::Continue(());
+            };
+            match &value.value {
+                Value::Placeholder(placeholder) => match self.term(placeholder) {
                     Ok(term) => terms.push(term),
                     Err(error) => return ControlFlow::Break(error),
+                },
+                Value::SingleQuotedString(text) if self.has(text) => {
+                    return ControlFlow::Break(error!(
+                        InvalidInput,
+                        "'{text}' is text, and not the parameter; write {text} without quotes"
+                    ));
                 }
-                *node = Sql::Identifier(Ident::new((terms.len() - 1).to_string()));
+                _ => return ControlFlow::Continue(()),
             }
+            *node = Sql::Identifier(Ident::new((terms.len() - 1).to_string()));
             ControlFlow::Continue(())
         });
         bound.break_value().map_or(Ok(()), Err)
+    }
+
+    fn has(&self, placeholder: &str) -> bool {
+        let name = placeholder.strip_prefix('$');
+        name.is_some_and(|name| self.0.contains_key(name))
     }
 
     fn term(&self, placeholder: &str) -> Result<Term> {

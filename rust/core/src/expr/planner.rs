@@ -19,6 +19,8 @@ pub(crate) struct Planner {
     pub(super) now: DateTime<Utc>,
     pub(super) budget: Budget,
     pub(super) parameters: Parameters,
+    /// Whether a date may be compared with a number, as its days since 1970.
+    pub(crate) counts_days: bool,
     /// The bytes that computed constants may still take. None are given back, which also bounds
     /// the time spent on them.
     constants: Cell<usize>,
@@ -34,6 +36,7 @@ impl Planner {
             constants: Cell::new(budget.row),
             budget,
             parameters: Parameters::default(),
+            counts_days: true,
             abandoned: CancellationToken::new(),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, FieldRef, Fields};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use datafusion::sql::sqlparser::ast::Expr as SqlExpr;
 
 use super::control_columns::assigned_name;
@@ -119,7 +119,7 @@ impl Binder<'_> {
             let expression = Expression::value(sql, sides, &to.field, self.planner)?;
             let absences = match (expression.is_column, &*expression.columns) {
                 (true, &[Column::Source(source)]) => self.absences(source, &to)?,
-                _ => Vec::new(),
+                _ => self.absent_inputs(&expression, &to)?,
             };
             let (value, conversion) = self.value(expression, &to.field)?;
             assignments.push(Assignment {
@@ -234,6 +234,33 @@ impl Binder<'_> {
         Ok(absences)
     }
 
+    /// What tells where a source column that a computed value reads is absent as a whole.
+    fn absent_inputs(&mut self, value: &Expression, to: &AssignedPart) -> Result<Vec<Absence>> {
+        let mut absences = Vec::new();
+        for column in &value.columns {
+            if let Column::Source(source) = column {
+                absences.extend(self.absences(*source, to)?);
+            }
+        }
+        absences.retain(|absence| absence.path == to.path);
+        Ok(absences)
+    }
+
+    /// The names in the columns that an expression reads, at any depth.
+    fn names_read(&self, expression: &Expression) -> Vec<String> {
+        let inputs = expression.columns.iter().map(|column| match *column {
+            Column::Source(column) => &self.seen[column],
+            Column::Target(column) => &self.snapshot.working()[column],
+        });
+        let mut pending: Vec<_> = inputs.flat_map(|own| children(own.data_type())).collect();
+        let mut names = Vec::new();
+        while let Some(field) = pending.pop() {
+            pending.extend(children(field.data_type()));
+            names.push(field.name().clone());
+        }
+        names
+    }
+
     fn value(&mut self, expression: Expression, to: &FieldRef) -> Result<(Value, Arc<Conversion>)> {
         // Only the aligner knows which of a struct's children the source lacks, and so must keep.
         if let (true, &[Column::Source(source)]) = (expression.is_column, &*expression.columns)
@@ -250,7 +277,37 @@ impl Binder<'_> {
         };
         let conversion = Conversion::new(&expression.result, to, strictness)?;
         conversion.check_possible()?;
+        check_children(&expression.result, to, &self.names_read(&expression))?;
         let value = Value::Computed(self.align_inputs(expression)?);
         Ok((value, Arc::new(conversion)))
     }
+}
+
+/// Refuses a struct that an expression builds with a child that would be dropped. What becomes of the
+/// children that it only passes on, which are `given`, was settled with the source's extra columns.
+fn check_children(built: &Field, to: &Field, given: &[String]) -> Result<()> {
+    let (own, wanted) = (children(built.data_type()), children(to.data_type()));
+    let is_struct = |field: &Field| matches!(field.data_type(), DataType::Struct(_));
+    let by_name = is_struct(built) && is_struct(to);
+    let wanted = Fields::from(wanted);
+    for (position, child) in own.iter().enumerate() {
+        let place = match by_name {
+            true => names::find(&wanted, child.name())?,
+            false => Some(position),
+        };
+        match place.and_then(|place| wanted.get(place)) {
+            // A map's key and value go by their places.
+            Some(_) if matches!(to.data_type(), DataType::Map(..)) => {}
+            Some(to) => check_children(child, to, given)?,
+            None if by_name && !given.contains(child.name()) => bail!(
+                InvalidInput,
+                "'{}' has no child '{}', which its value has; name the children with named_struct{}",
+                to.name(),
+                child.name(),
+                names::suggestion(wanted.iter(), child.name())
+            ),
+            None => {}
+        }
+    }
+    Ok(())
 }

@@ -30,7 +30,9 @@ impl Plan {
                 .clauses
                 .iter()
                 .any(|clause| clause.expressions().next().is_some());
-        let planner = planner.with_parameters(spec.parameters.clone());
+        let mut planner = planner.with_parameters(spec.parameters.clone());
+        // Programs may rely on that in a builder's clauses. In a statement it is a date without its quotes.
+        planner.counts_days = spec.statement.is_none() && spec.on.is_none();
         let (spec, snapshot, source) = (Arc::clone(spec), base.clone(), source.cloned());
         let bind = move |planner: &Planner| {
             Self::bind(&spec, snapshot, source.as_ref(), extra_columns, planner)
