@@ -13,6 +13,7 @@ from lance.file import LanceFileReader
 
 # Outside ASCII, so that a full-text index spells it out byte by byte.
 SECRET = "秘密の名前です"
+BYTES = SECRET.encode()
 either_ids = pytest.mark.parametrize("stable", [False, True])
 
 
@@ -33,7 +34,7 @@ def decodes_to(file, value):
     return value in found or backwards in found
 
 
-def holders(uri, value=SECRET.encode()):
+def holders(uri, value=BYTES):
     """The files that have the value among their bytes, or among those that they decode to."""
     return {
         file.relative_to(uri)
@@ -44,7 +45,7 @@ def holders(uri, value=SECRET.encode()):
 
 
 def has_bytes(uri):
-    return any(SECRET.encode() in file.read_bytes() for file in files(uri))
+    return any(BYTES in file.read_bytes() for file in files(uri))
 
 
 def folders(paths):
@@ -55,7 +56,7 @@ def clean(table):
     table.call({"cleanup": "PT0S"})
 
 
-def erase(table, uri, value=SECRET.encode()):
+def erase(table, uri, value=BYTES):
     """Checks that a cleanup alone leaves the value, and a purge with it does not."""
     before = stored(uri)
     clean(table)
@@ -162,7 +163,7 @@ def test_a_value_that_an_expression_turned_into_null(java, uri, mode):
 
 
 def test_a_value_under_the_null_of_another_row(java, uri):
-    value = SECRET.encode()[:8]
+    value = BYTES[:8]
     numbers = np.frombuffer(value * 2 + bytes(8), np.int64)
     column = pa.array(numbers, mask=np.array([False, True, False]))
     lance.write_dataset(pa.table({"id": [1, 2, 3], "n": column}), uri).delete("id = 1")
@@ -190,7 +191,7 @@ def test_a_dictionary_that_other_files_share(java, uri, alone):
 
 @pytest.mark.parametrize("size", [1, 20_000, 500_000])
 def test_a_blob(java, uri, size):
-    blobs = lance.blob_array([SECRET.encode() * size, b"other" * size])
+    blobs = lance.blob_array([BYTES * size, b"other" * size])
     values = pa.table([[1, 2], blobs], pa.schema([("id", pa.int64()), lance.blob_field("blob")]))
     lance.write_dataset(values, uri, data_storage_version="2.2").delete("id = 1")
     table = java.table(uri)

@@ -11,6 +11,7 @@ import pytest
 from harness import s3
 from harness.checks import stored
 from harness.java import ADD, UPSERT, Java, JavaError, Source, write_arrow
+from lance.file import LanceFileReader
 
 pytestmark = pytest.mark.skipif(s3.ENDPOINT_VARIABLE not in os.environ, reason="no S3 server")
 
@@ -136,3 +137,20 @@ def test_no_secret_reaches_a_message_or_the_log(table, prefix, tmp_path):
     assert "lance" in log.read_text()
     for secret in (s3.SECRET, "wrong-secret", "token-77"):
         assert not [text for text in [*texts, log.read_text()] if secret in str(text)]
+
+
+def test_changes_are_read_and_a_purge_removes_unused_files(table):
+    table.call({"createIndex": ["id"]})
+    version = table.merge(CHANGES)["version"]
+    upload(unused := f"{table.uri}/data/unused.lance", b"left by a failed write")
+
+    kinds = table.changes(version - 1, version)["_change_type"].to_pylist()
+    table.call("purgeDeleted")
+    table.call({"cleanup": "PT0S"})
+
+    assert kinds == ["update_preimage", "update_postimage", "insert"]
+    assert stored(table.uri, table.storage) == MERGED
+    fragments = lance.dataset(table.uri, storage_options=table.storage).get_fragments()
+    assert not any(fragment.num_deletions for fragment in fragments)
+    with pytest.raises(ValueError, match="Not found"):
+        LanceFileReader(unused, storage_options=table.storage)
