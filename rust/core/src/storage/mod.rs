@@ -57,7 +57,9 @@ pub(crate) use self::hooks::Verdict;
 pub(crate) use self::hooks::hooked;
 pub(crate) use self::large_values::LargeValues;
 pub use self::location::TableOptions;
-pub(crate) use self::manifest::{Annotations, CommitOutcome, OPERATION_PROPERTY, may_have_committed};
+pub(crate) use self::manifest::{
+    Annotations, CommitOutcome, OPERATION_PROPERTY, may_have_committed,
+};
 pub(crate) use self::read::{FragmentRead, Sieve};
 pub(crate) use self::snapshot::{FragmentInfo, Snapshot};
 pub(crate) use self::source_store::{RangeReader, SourceStore};
