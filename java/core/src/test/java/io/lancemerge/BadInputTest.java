@@ -151,6 +151,7 @@ class BadInputTest extends TableFixture {
             upsert(),
             table.insert(),
             table.scan(),
+            table.delete("TRUE"),
             TableOptions.builder(),
             Source.batches(List.of()));
     int checked = 0;
@@ -158,7 +159,8 @@ class BadInputTest extends TableFixture {
       for (Method method : receiver.getClass().getMethods()) {
         Class<?>[] types = method.getParameterTypes();
         for (int i = 0; i < types.length && method.getDeclaringClass() != Object.class; i++) {
-          if (!types[i].isPrimitive()) {
+          boolean bindsNull = method.getName().equals("parameter") && i == 1;
+          if (!types[i].isPrimitive() && !bindsNull) {
             Object[] arguments = Stream.of(types).map(this::sample).toArray();
             arguments[i] = null;
             assertThatThrownBy(() -> method.invoke(receiver, arguments), "%s, %d", method, i)
