@@ -110,10 +110,18 @@ def test_fragments_with_too_many_values_are_not_compacted(java, uri):
     assert (contents(uri), set((uri / "data").iterdir())) == (before, files)
 
 
-def test_a_dictionary_that_uses_every_index_is_scanned(java, uri):
-    words = [f"word {n}" for n in range(128)]
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_dictionary_that_uses_every_index_is_scanned(java, uri, shape):
     indices = pa.array([n % 128 for n in range(9000)], pa.int8())
-    rows = pa.table({"word": pa.DictionaryArray.from_arrays(indices, words)})
-    lance.write_dataset(rows, uri)
+    words = pa.DictionaryArray.from_arrays(indices, [f"word {n}" for n in range(128)])
+    flags = pa.array([n % 3 == 0 for n in range(9000)])
+    column = {
+        "plain": words,
+        "struct": pa.StructArray.from_arrays([flags, words], ["flag", "word"]),
+        "list": pa.ListArray.from_arrays(list(range(9001)), words),
+    }[shape]
+    lance.write_dataset(pa.table({"id": range(9000), "c": column}), uri)
+    table = java.table(uri)
 
-    assert java.table(uri).scan()["word"].to_pylist() == rows["word"].to_pylist()
+    assert table.scan()["c"].to_pylist() == column.to_pylist()
+    assert table.scan({"limit": 13})["c"].to_pylist() == column[:13].to_pylist()

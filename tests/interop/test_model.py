@@ -17,7 +17,7 @@ from harness.model.rows import Model
 from harness.model.seeds import outcomes
 from harness.model.values import draw
 
-ONCE_FAILED = (58, 163, 168, 183, 275, 298, 710, 1007, 1689, 1942, 2438, 3525, 3708)
+ONCE_FAILED = (58, 163, 168, 183, 275, 298, 447, 710, 1007, 1689, 1942, 2438, 3525, 3708)
 
 KEY = Column("id", Kind.SCALAR, pa.int64(), key=True)
 TEXT = Column("text", Kind.SCALAR, pa.string(), spread=2)

@@ -4,7 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, MutableArrayData, RecordBatch, RecordBatchOptions, RecordBatchReader, make_array,
+    ArrayData, ArrayRef, MutableArrayData, RecordBatch, RecordBatchOptions, RecordBatchReader,
+    make_array,
 };
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use arrow::error::ArrowError;
@@ -102,24 +103,43 @@ impl BlockingReader {
         self.stream = Some(stream);
         let batch = batch?;
         let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        let aligned = |column: &ArrayRef| from_zero(&column.to_data()).map(make_array);
+        let columns = batch.columns().iter().map(aligned);
         Ok(Some(RecordBatch::try_new_with_options(
             batch.schema(),
-            batch.columns().iter().map(from_zero).collect(),
+            columns.collect::<Result<_, _>>()?,
             &options,
         )?))
     }
 }
 
 /// Arrow Java ignores the offset of a sliced array.
-fn from_zero(array: &ArrayRef) -> ArrayRef {
-    // A slice of a dictionary has no offset, and Arrow cannot copy one that uses all of its indices.
-    if matches!(array.data_type(), DataType::Dictionary(..)) {
-        return Arc::clone(array);
+fn from_zero(data: &ArrayData) -> Result<ArrayData, ArrowError> {
+    if !has_full_dictionary(data) {
+        let mut copy = MutableArrayData::new(vec![data], false, data.len());
+        copy.extend(0, 0, data.len());
+        return Ok(copy.freeze());
     }
-    let data = array.to_data();
-    let mut copy = MutableArrayData::new(vec![&data], false, data.len());
-    copy.extend(0, 0, data.len());
-    make_array(copy.freeze())
+    // Slices of dictionaries, and of the types that can hold one, have no offset of their own.
+    let children = data.child_data().iter().map(from_zero);
+    let children = children.collect::<Result<_, _>>()?;
+    data.clone().into_builder().child_data(children).build()
+}
+
+/// Arrow panics when it copies a dictionary that has a value for each index of its type.
+fn has_full_dictionary(data: &ArrayData) -> bool {
+    let most_values = match data.data_type() {
+        DataType::Dictionary(indices, _) => match **indices {
+            DataType::Int8 => i8::MAX as usize,
+            DataType::UInt8 => u8::MAX.into(),
+            DataType::Int16 => i16::MAX as usize,
+            DataType::UInt16 => u16::MAX.into(),
+            _ => usize::MAX,
+        },
+        _ => usize::MAX,
+    };
+    let mut children = data.child_data().iter();
+    children.any(|child| child.len() > most_values || has_full_dictionary(child))
 }
 
 impl Iterator for BlockingReader {

@@ -74,11 +74,14 @@ def _in_columns(row: Row, own: Sequence[Column], wanted: Sequence[Column]) -> Ro
 
 
 def _can_follow(column: Column, models: Sequence[Model]) -> bool:
-    """Not if a restore brought a part of it back, or put it in the place of another of its name."""
+    """Not if a restore brought a part of it back, or a dropped one had its name."""
     places: list[dict[object, Path]] = [
         {part.identity: path for path, part in paths(model.columns)} for model in models
     ]
-    for _, part in paths([column]):
+    dropped = {path for own in places for key, path in own.items() if key not in places[-1]}
+    for path, part in paths([column]):
+        if path in dropped:
+            return False
         for earlier, later in pairwise(places):
             had, has = part.identity in earlier, part.identity in later
             if had and not has:

@@ -207,6 +207,8 @@ def _insert(world: World, shape: Shape, *, overwrite: bool) -> Step:
         added = model.new_rows(feed.rows)
         after = model.holding(added if overwrite else [*model.rows, *added])
         refused = [*shape.refusals, *refusals.of_writing(after, added, world.file_version)]
+        if shape.option == "widenTypes" and feed.source.kind == "ONE_SHOT":
+            refused.append(refusals.WIDENED_ONCE)
         return Prediction(after, refused, {"numInsertedRows": len(added)})
 
     text = f"{calls} from {feed.text}"

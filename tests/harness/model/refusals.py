@@ -37,6 +37,9 @@ OLD_BLOB = Refusal("a blob that cannot be carried over", "blob", ("UnsupportedTa
 NEW_TYPE = Refusal("a new column that the file version cannot store", f"blob|map|{_UNSTORABLE}")
 FRAGILE_INDEX = Refusal("an index that a deferred remap would break", "defer_index_remap.*drop")
 WIDENED_INDEX = Refusal("an index to rebuild after a deferred remap", "widenTypes cannot build")
+WIDENED_ONCE = Refusal(
+    "a widening insert of a one-shot stream lost a race", "one-shot", ("CommitConflictException",)
+)
 
 
 def of_rewriting(model: Model, version: str) -> list[Refusal]:
