@@ -211,3 +211,19 @@ def test_a_vector_index_that_is_not_trained_yet_does_not_stop_the_upkeep(java, u
     table.call("optimizeIndices")
 
     assert validated(uri).stats.index_stats("near")["num_indexed_rows"] == 20
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_full_text_index_on_a_quoted_name_forgets_rewritten_text(java, uri, nested):
+    def texts(*values):
+        column = [{"t": value} for value in values] if nested else values
+        return pa.table({"id": [1, 2], "a/b": column})
+
+    path = "`a/b`.t" if nested else "`a/b`"
+    lance.write_dataset(texts("red", "red"), uri).create_scalar_index(path, "INVERTED")
+    table = java.table(uri)
+    table.merge(texts("red", "blue"), [*UPSERT, {"writeMode": "REWRITE_COLUMNS"}])
+
+    table.call("optimizeIndices")
+
+    assert validated(uri).to_table(full_text_query="red")["id"].to_pylist() == [1]

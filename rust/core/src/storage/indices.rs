@@ -22,7 +22,7 @@ use super::equality_index::is_btree;
 use super::errors::lance_error;
 use super::manifest::CheckedCommits;
 use super::snapshot::Snapshot;
-use super::storable::has_small_dictionary;
+use super::storable::{has_small_dictionary, has_vectors};
 use super::table::StoredTable;
 use super::upkeep::{Upkeep, lagging_indices};
 use crate::base::{ErrorKind, Result, bail};
@@ -127,8 +127,15 @@ impl StoredTable {
 
 /// Lance fails to split or join the partitions of a vector column whose name it has to quote.
 async fn can_only_append(dataset: &Dataset, index: &IndexMetadata) -> Result<bool> {
-    Ok(dataset.schema().field_path(index.fields[0])?.contains('`')
-        && (!covers_rows(index) || kind_of(dataset, index).await?.is_vector()))
+    if !dataset.schema().field_path(index.fields[0])?.contains('`') {
+        return Ok(false);
+    }
+    if covers_rows(index) {
+        return Ok(kind_of(dataset, index).await?.is_vector());
+    }
+    // It may not open yet. An append would leave the stale entries of a scalar index to be found.
+    let field = dataset.schema().field_by_id(index.fields[0]);
+    Ok(field.is_some_and(|field| has_vectors(&field.into())))
 }
 
 async fn extend_lagging(dataset: &mut Dataset) -> Result<()> {

@@ -13,6 +13,12 @@ fn any_field(field: &Field, test: &impl Fn(&Field) -> bool) -> bool {
             .any(|child| any_field(child, test))
 }
 
+pub(super) fn has_vectors(column: &Field) -> bool {
+    any_field(column, &|field| {
+        matches!(field.data_type(), DataType::FixedSizeList(..))
+    })
+}
+
 /// Refuses a name with which Lance would write a new column, and then fail to scan the table.
 pub(crate) fn check_column_name(name: &str) -> Result<()> {
     if name.is_empty() || name.contains('`') {
