@@ -153,7 +153,7 @@
           <version>3.12.0</version>
           <configuration>
             <doclint>all,-missing</doclint>
-            <excludePackageNames>*.internal</excludePackageNames>
+            <excludePackageNames>*.internal:*.internal.*</excludePackageNames>
             <quiet>true</quiet>
             <detectOfflineLinks>false</detectOfflineLinks>
           </configuration>

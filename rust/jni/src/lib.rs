@@ -10,6 +10,7 @@ mod logs;
 mod message;
 mod operations;
 mod parameters;
+mod parts;
 mod registry;
 mod runtime;
 mod secrets;

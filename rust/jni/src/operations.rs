@@ -18,6 +18,7 @@ use crate::export::{StreamAddress, decode_schema, encode_schema};
 use crate::import::BufferGuard;
 use crate::message::Message;
 use crate::parameters::{MergeRequest, ParameterSpecs};
+use crate::parts::ReadStep;
 use crate::registry::Registry;
 use crate::runtime::runtime;
 use crate::secrets::Secrets;
@@ -99,6 +100,10 @@ enum Operation {
         call: Box<CallSpec>,
         step: Step,
     },
+    Parts {
+        step: ReadStep,
+    },
+    RemoveIfNew,
     Panic,
 }
 
@@ -325,8 +330,13 @@ impl Operation {
                 }
             }
             Self::Cluster { call, step } => {
-                return step.run(*call, attachments, table?, caller, guard).await;
+                return step.run(*call, attachments, table, caller, guard).await;
             }
+            Self::Parts { step } => {
+                let rows = attachments.into_iter().next();
+                return step.run(table?, rows, secrets).await;
+            }
+            Self::RemoveIfNew => bridge::remove_if_new(&table?).await.map(|()| json!({}))?,
             #[expect(
                 clippy::panic,
                 reason = "lets the Java tests show that a panic does not crash the JVM"

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::execution::SendableRecordBatchStream;
@@ -49,6 +50,19 @@ enum Kind {
 }
 
 impl SourceSpec {
+    /// The rows of a source that is one batch.
+    pub(crate) fn into_batch(self, guard: BufferGuard) -> Result<RecordBatch> {
+        if let Kind::Batches { batches } = self.kind
+            && let Ok([batch]) = <[_; 1]>::try_from(batches)
+        {
+            return batch.import(&Ownership::Borrow(guard));
+        }
+        Err(Error::new(
+            ErrorKind::Internal,
+            "the source must be one batch",
+        ))
+    }
+
     pub(crate) async fn into_source(
         self,
         caller: &Arc<Caller>,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::execution::SendableRecordBatchStream;
 use tokio_util::sync::CancellationToken;
 
@@ -13,11 +13,11 @@ use crate::base::Result;
 pub use crate::base::cores;
 pub use crate::expr::Parameters;
 pub use crate::plan::MergeSpec;
+use crate::run::{self, ProgressListener, WriteCall, scan_changes, scan_table, snapshot_at};
 pub use crate::run::{
-    Cluster, ClusterCall, ClusterOperation, Round, RoundContext, RoundOutcome, ScanSpec,
-    WriteOptions,
+    Cluster, ClusterCall, ClusterOperation, ClusterSize, HeldSize, PartSpec, Round, RoundContext,
+    RoundOutcome, ScanSpec, TablePart, WriteOptions, to_blocks,
 };
-use crate::run::{ProgressListener, WriteCall, scan_changes, scan_table};
 use crate::source::{BadRowListener, Source};
 pub use crate::source::{StreamSupplier, relaxed};
 
@@ -75,6 +75,39 @@ pub async fn changes(
     scan_changes(&table.stored, spec, after, up_to).await
 }
 
+/// The number and the schema of a version, which is the latest by default.
+pub async fn describe(table: &Table, version: Option<u64>) -> Result<(u64, Schema)> {
+    let snapshot = snapshot_at(&table.stored, version).await?;
+    Ok((snapshot.version(), snapshot.scanned_schema()))
+}
+
+/// Cuts some `rows` of a version, or all, into parts for reading these `columns`. A part has at most
+/// about `most_bytes`, and fewer if there would not be one for each of the `tasks`.
+pub async fn split(
+    table: &Table,
+    version: Option<u64>,
+    (columns, rows): (&[String], Option<&[u8]>),
+    (most_bytes, tasks): (u64, u64),
+) -> Result<(u64, Vec<TablePart>)> {
+    let snapshot = snapshot_at(&table.stored, version).await?;
+    let parts = run::split_table(&snapshot, (columns, rows), (most_bytes, tasks))?;
+    Ok((snapshot.version(), parts))
+}
+
+/// Reads one of those parts.
+pub async fn read_part(
+    table: &Table,
+    version: u64,
+    part: PartSpec,
+) -> Result<SendableRecordBatchStream> {
+    run::read_part(&table.stored.at(version).await?, part).await
+}
+
+/// Undoes the creation of a table, unless something has been committed to it since.
+pub async fn remove_if_new(table: &Table) -> Result<()> {
+    table.stored.remove_if_new().await
+}
+
 /// A source whose SQL has these `parameters`.
 pub fn with_parameters(mut source: Source, parameters: Parameters) -> Source {
     source.parameters = parameters;
@@ -98,5 +131,6 @@ pub fn cluster(
         call,
         schema,
         operation,
+        summaries: Arc::clone(&table.summaries),
     }
 }

@@ -40,7 +40,7 @@ impl PreparedChange {
         edit: Edit,
         counts: RowCounts,
     ) -> Self {
-        let basis = Basis {
+        let mut basis = Basis {
             matched,
             plain_upsert: plan.as_plain_upsert().is_some() && counts.bad == 0,
             reads_unmatched: !plan.by_source.is_empty(),
@@ -48,6 +48,12 @@ impl PreparedChange {
             read_columns: plan.read_by_clauses(),
             carried_columns: plan.kept_by_move(),
         };
+        if let Some(columns) = &plan.addressed {
+            // Only the engine that matched the rows can tell which others matter, as a scope does.
+            basis.reads_unmatched = true;
+            basis.key_columns.clone_from(&columns.keys);
+            basis.read_columns.extend(&columns.read);
+        }
         Self {
             base_version: plan.snapshot.version(),
             edit,

@@ -24,7 +24,8 @@ pub(crate) enum CallKind {
 
 impl CallKind {
     pub(crate) fn of_merge(spec: &MergeSpec) -> Self {
-        match spec.statement {
+        let elsewhere = spec.by_address.as_ref().and_then(|by| by.statement);
+        match spec.statement.or(elsewhere) {
             Some(StatementKind::Delete) => Self::Delete,
             Some(StatementKind::Update) => Self::Update,
             None => Self::Merge,
@@ -90,7 +91,9 @@ impl CommitLabel {
         ] {
             set(name, count.to_string());
         }
-        if let (CallKind::Merge, Some(basis)) = (self.kind, &change.basis) {
+        if let (CallKind::Merge, Some(basis)) = (self.kind, &change.basis)
+            && !basis.key_columns.is_empty()
+        {
             let keys = basis.key_columns.iter();
             let keys = keys.filter_map(|key| Some(base.working().get(*key)?.name().as_str()));
             set("keys", keys.collect::<serde_json::Value>().to_string());

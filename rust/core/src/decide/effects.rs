@@ -5,7 +5,7 @@ use roaring::RoaringTreemap;
 use super::rows::ClauseBatch;
 use crate::base::{AddressSet, Memory, Result, RowCounts, RowId};
 use crate::matching::{MatchedRows, SourceKeys, duplicate_key};
-use crate::plan::{DuplicateKeys, Plan};
+use crate::plan::{DuplicateKeys, Plan, RepeatedMatches};
 
 /// The table rows that a merge changes, and its counts.
 pub(crate) struct Effects {
@@ -40,14 +40,23 @@ impl LaneEffects {
         memory: Memory,
     ) -> Result<Self> {
         let spec = &plan.spec;
+        if spec.repeated_matches == Some(RepeatedMatches::Refuse)
+            && matched.pairs > matched.target.len()
+        {
+            let is_matched = |row| matched.source.contains(row);
+            if let Some(refusal) = keys.find_duplicate(plan, is_matched, memory).await? {
+                return Err(refusal);
+            }
+        }
         // Two source rows with one key would have matched the same table row.
         let all_differ =
             plan.on.is_none() && matched.source.len() == keys.rows() && matched.is_one_to_one();
         let repeats = spec.refuses_duplicates()
             && !all_differ
             && keys.find_duplicate(plan, |_| true, memory).await?.is_some();
-        let allows_new =
-            spec.duplicate_keys() == DuplicateKeys::AllowNew && !spec.drops_duplicates();
+        let allows_new = spec.duplicate_keys() == DuplicateKeys::AllowNew
+            && !spec.drops_duplicates()
+            && spec.repeated_matches.is_none();
         Ok(Self {
             changing: (matched.pairs > matched.source.len()).then(RoaringTreemap::new),
             acting: repeats.then(RoaringTreemap::new),

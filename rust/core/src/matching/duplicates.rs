@@ -18,6 +18,16 @@ use crate::plan::{DuplicateKeys, Plan};
 
 /// The error for two source rows with the key of this `row`.
 pub(crate) fn duplicate_key(plan: &Plan, keys: &[ArrayRef], row: usize) -> Error {
+    if plan.spec.repeated_matches.is_some() {
+        let key = match plan.addressed {
+            Some(_) => String::new(),
+            None => format!(" with the key {}", plan.show_key(keys, row)),
+        };
+        return error!(
+            DuplicateKey,
+            "more than one source row matches a table row{key}; leave one of them in the source"
+        );
+    }
     error!(
         DuplicateKey,
         "more than one source row with the key {} would act; choose one with duplicateKeys or latestBy",

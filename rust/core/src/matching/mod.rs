@@ -24,6 +24,8 @@ mod tests;
 
 use std::sync::Arc;
 
+use arrow::array::AsArray;
+use arrow::datatypes::Int64Type;
 use datafusion::common::stats::Precision;
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -46,8 +48,8 @@ pub(crate) use self::scope::{in_scope, live_in_scope};
 pub(crate) use self::source_rows::SourceRows;
 pub(crate) use self::source_scope::SourceScope;
 use crate::base::{
-    ALL_KEYS, AddressSet, Counter, Lane, Ordinal, Resources, Result, RowAddress, Sorted, even_runs,
-    sort, stream_of,
+    ALL_KEYS, AddressSet, Counter, Lane, Ordinal, Resources, Result, RowAddress, RowId, Sorted,
+    error, even_runs, sort, stream_of,
 };
 use crate::plan::Plan;
 use crate::reader::TargetReader;
@@ -60,6 +62,20 @@ pub(crate) enum MatchTarget {
     Rows(Arc<TargetReader>, AddressSet),
     /// Keys that were read elsewhere, and the rows that they are from if a by-source clause needs them.
     Keys(Arc<Sorted<KeyBatch<RowAddress>>>, AddressSet),
+    /// The rows whose addresses are the source's keys.
+    Addressed,
+}
+
+/// The rows of the plan's version in which indices and summaries leave the source's keys to be sought.
+pub(crate) async fn candidate_rows(
+    plan: &Arc<Plan>,
+    keys: &SourceKeys,
+    (reader, summaries): (&Arc<TargetReader>, &Arc<SummaryCache>),
+    resources: &Resources,
+) -> Result<AddressSet> {
+    let (scans, _) = prune::target_rows(plan, keys, reader, summaries, resources).await?;
+    let scans = scans.into_iter();
+    Ok(scans.map(|scan| (scan.fragment, scan.offsets())).collect())
 }
 
 /// Joins the source's keys with the target's. Rows outside the plan's scope match nothing.
@@ -91,6 +107,7 @@ pub(crate) async fn find_matches(
             rows,
         ),
         MatchTarget::Keys(sorted, rows) => (matcher.join_sorted(sorted), rows),
+        MatchTarget::Addressed => (matcher.addressed_pairs(), AddressSet::default()),
     };
     let (pairs, matched) = collect_pairs(pairs, keys, order, resources).await?;
     unmatched.subtract(&matched.target);
@@ -109,6 +126,19 @@ struct Matcher<'a> {
 }
 
 impl Matcher<'_> {
+    fn addressed_pairs(&self) -> Lane<PairBatch> {
+        let backlog = self.resources.memory.backlog();
+        let pairs = self.keys.sorted.stream(ALL_KEYS, backlog).map(|keys| {
+            let keys = keys?;
+            let addresses = keys.keys()[0].as_primitive_opt::<Int64Type>();
+            let addresses = addresses.ok_or_else(|| error!(Internal, "an address is no long"))?;
+            let addresses = addresses.values().iter();
+            let addresses = addresses.map(|bits| RowAddress::from_bits(*bits as u64));
+            PairBatch::new(&addresses.collect(), &keys.ids(), Vec::new())
+        });
+        pairs.boxed()
+    }
+
     /// Joins with the keys of `scans`, which lie among `target_rows` rows.
     async fn join_scans(
         &self,

@@ -7,7 +7,7 @@ use arrow::datatypes::Fields;
 use super::Plan;
 use super::assignments::Binder;
 use super::control_columns::control_columns;
-use super::keys::{key_columns, source_keys};
+use super::keys::{addressed_columns, key_columns, source_keys};
 use super::spec::{ClauseRows, ClauseSpec, DuplicateKeys, MergeSpec};
 use crate::align::Aligner;
 use crate::base::{ExtraColumns, Result, bail, marks, names, working_field};
@@ -104,7 +104,13 @@ impl Plan {
             aligner: Aligner::default(),
             aligned_at: vec![None; source.len()],
         };
-        let source_keys = binder.align_as(&key_inputs, &keys)?;
+        let source_keys = match &spec.by_address {
+            Some(by) => vec![binder.align(names::require(&source, &by.column, "the source")?)?],
+            None => binder.align_as(&key_inputs, &keys)?,
+        };
+        let addressed = spec.by_address.as_ref();
+        let addressed = addressed.map(|by| addressed_columns(by, &snapshot));
+        let addressed = addressed.transpose()?;
         binder.aligner.keys.clone_from(&source_keys);
         let ranked = spec.latest_by().iter().filter(|_| given.is_some());
         let latest_by = ranked
@@ -161,6 +167,7 @@ impl Plan {
             by_source,
             scope,
             source_scope: None,
+            addressed,
             not_stored: control
                 .into_iter()
                 .map(|column| source[column].name().clone())

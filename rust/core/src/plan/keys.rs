@@ -2,6 +2,8 @@
 
 use arrow::datatypes::{DataType, Fields};
 
+use super::AddressedColumns;
+use super::spec::ByAddress;
 use super::spec::{ClauseAction, ClauseRows, MergeSpec};
 use crate::base::{Result, bail, marks, names};
 use crate::expr::{Planner, columns_read};
@@ -39,6 +41,17 @@ pub(super) fn key_columns(names: &[String], table: &Snapshot, place: &str) -> Re
         keys.push(key);
     }
     Ok(keys)
+}
+
+pub(super) fn addressed_columns(by: &ByAddress, table: &Snapshot) -> Result<AddressedColumns> {
+    let positions = |columns: &[String]| {
+        let position = |name: &String| names::require(table.working(), name, "the table");
+        columns.iter().map(position).collect::<Result<_>>()
+    };
+    Ok(AddressedColumns {
+        keys: positions(&by.keys)?,
+        read: positions(&by.reads)?,
+    })
 }
 
 /// The source's column for each of the table's `keys`.

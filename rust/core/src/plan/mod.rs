@@ -16,7 +16,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 
 pub(crate) use self::insert::InsertPlan;
-pub(crate) use self::spec::{ClauseAction, ClauseRows, ClauseSpec, StatementKind, Tuning};
+pub(crate) use self::spec::{ClauseAction, ClauseRows, ClauseSpec, RepeatedMatches, StatementKind};
 pub use self::spec::{DuplicateKeys, MergeSpec, WriteMode};
 use crate::align::{Aligner, Conversion};
 use crate::base::{ExtraColumns, Result, bail, show};
@@ -104,6 +104,15 @@ pub(crate) struct Plan {
     pub(crate) source_scope: Option<Arc<Plan>>,
     /// The source columns that the table lacks, and that only steer the merge.
     pub(crate) not_stored: Vec<String>,
+    /// Present if the one source key is an address. The plan then has no `keys`.
+    pub(crate) addressed: Option<AddressedColumns>,
+}
+
+/// The table's columns that another engine used to match the rows and to compute their values.
+#[derive(Clone)]
+pub(crate) struct AddressedColumns {
+    pub(crate) keys: Vec<usize>,
+    pub(crate) read: Vec<usize>,
 }
 
 impl Plan {
@@ -384,7 +393,7 @@ impl Plan {
             bail!(
                 UnsupportedTable,
                 "the merge needs the old values of the blob column '{}', which it cannot carry over; supply the \
-                 column in the source and update it, or leave it alone while other columns are rewritten in place (not with REWRITE_ROWS, nor on Spark)",
+                 column in the source and update it, or leave it alone while other columns are rewritten in place (not with REWRITE_ROWS)",
                 self.snapshot.working()[column].name()
             );
         }

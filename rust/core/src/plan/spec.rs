@@ -154,6 +154,32 @@ pub(crate) struct OnKey {
     pub(crate) nulls_match: bool,
 }
 
+/// What a statement of another engine allows if several source rows match one table row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum RepeatedMatches {
+    /// It is an error, whatever the clauses would do.
+    Refuse,
+    /// Its clauses give the same result however many there are.
+    Allow,
+}
+
+/// A merge whose rows another engine has matched. Each source row names its table row, if it has one.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct ByAddress {
+    /// The source's column of addresses.
+    pub(crate) column: String,
+    /// The table's columns that were tested for equality with the source's.
+    pub(crate) keys: Vec<String>,
+    /// All of the table's columns that the other engine read.
+    pub(crate) reads: Vec<String>,
+    /// It has also read rows that it did not match.
+    pub(crate) reads_all_rows: bool,
+    /// Absent for a MERGE.
+    pub(crate) statement: Option<StatementKind>,
+}
+
 /// Forces a speed-up on or off, for tests. By default each is chosen by cost.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -187,6 +213,8 @@ pub struct MergeSpec {
     /// Pairs of a source column and a condition.
     pub(crate) unchanged_when: Option<Vec<(String, String)>>,
     pub(crate) statement: Option<StatementKind>,
+    pub(crate) repeated_matches: Option<RepeatedMatches>,
+    pub(crate) by_address: Option<ByAddress>,
     /// A MERGE statement that has not been read yet. It gives the keys, `on` and the first clauses.
     pub(crate) sql: Option<String>,
     #[serde(skip)]
@@ -205,7 +233,7 @@ impl MergeSpec {
         if self.scope_to_source.as_ref().is_some_and(Vec::is_empty) {
             bail!(InvalidInput, "scopeToSource needs at least one column");
         }
-        if self.keys.is_empty() && self.statement.is_none() {
+        if self.keys.is_empty() && self.statement.is_none() && self.by_address.is_none() {
             bail!(InvalidInput, "a merge needs at least one key column");
         }
         if self.clauses.is_empty() {
@@ -235,6 +263,21 @@ impl MergeSpec {
             }
         }
         self.max_deleted_rows().map(drop)
+    }
+
+    /// A merge that finds the same pairs and changes nothing, so that its source needs only the keys.
+    pub(crate) fn only_matching(&self) -> Self {
+        let nothing = (ClauseRows::Matched, ClauseAction::DoNothing);
+        Self {
+            keys: self.keys.clone(),
+            clauses: vec![ClauseSpec::new(nothing, None, &[])],
+            null_keys_match: self.null_keys_match,
+            scope: self.scope.clone(),
+            use_index: self.use_index,
+            tuning: self.tuning,
+            parameters: self.parameters.clone(),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn duplicate_keys(&self) -> DuplicateKeys {

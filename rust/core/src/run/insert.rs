@@ -86,7 +86,7 @@ impl Preparer for Insert {
 }
 
 /// An insert has no keys, so no row has one of them.
-struct NoKeys;
+pub(super) struct NoKeys;
 
 #[async_trait]
 impl KeyLookup for NoKeys {

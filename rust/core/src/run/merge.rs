@@ -156,10 +156,10 @@ impl DryRun for LocalMerge {
 }
 
 /// The source's keys, which this process still has from the match.
-struct LocalKeys {
-    execution: Arc<Execution>,
-    plan: Arc<Plan>,
-    seen: SeenKeys,
+pub(super) struct LocalKeys {
+    pub(super) execution: Arc<Execution>,
+    pub(super) plan: Arc<Plan>,
+    pub(super) seen: SeenKeys,
 }
 
 #[async_trait]

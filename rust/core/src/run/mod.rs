@@ -10,6 +10,7 @@ mod insert;
 mod maintenance;
 mod merge;
 mod options;
+mod parts;
 mod progress;
 mod report;
 mod retry;
@@ -22,7 +23,8 @@ mod widen;
 pub(crate) use self::auto_maintenance::AutoMaintenance;
 pub(crate) use self::changes::scan_changes;
 pub use self::cluster::{
-    Cluster, ClusterCall, ClusterOperation, Round, RoundContext, RoundOutcome,
+    Cluster, ClusterCall, ClusterOperation, ClusterSize, HeldSize, Round, RoundContext,
+    RoundOutcome, to_blocks,
 };
 pub(crate) use self::execution::WriteCall;
 pub use self::history::Commit;
@@ -30,6 +32,8 @@ pub(crate) use self::history::{cleanup, history, restore};
 pub(crate) use self::maintenance::Maintenance;
 pub(crate) use self::merge::MergeCall;
 pub use self::options::WriteOptions;
+pub use self::parts::{PartSpec, TablePart};
+pub(crate) use self::parts::{read_part, split_table};
 pub use self::report::{Phase, Progress, ProgressListener, WriteResult};
 pub use self::scan::ScanSpec;
-pub(crate) use self::scan::scan_table;
+pub(crate) use self::scan::{scan_table, snapshot_at};

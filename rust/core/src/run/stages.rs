@@ -19,7 +19,7 @@ use crate::plan::Plan;
 use crate::reader::TargetReader;
 use crate::source::{Ledger, OpenSource};
 use crate::storage::{Edit, NewFragment, UncommittedFiles};
-use crate::write::{plan_for_matches, stage, with_copies};
+use crate::write::{Remainder, plan_for_matches, stage, with_copies};
 
 /// One pass of a source through the stages, as far as it is wanted.
 pub(super) struct MergeStages<'a> {
@@ -62,12 +62,15 @@ impl<'a> MergeStages<'a> {
         MatchTarget::Table(Arc::clone(&self.reader), Arc::clone(summaries))
     }
 
+    /// Stops before the match.
+    pub(super) async fn keys(&self) -> Result<Arc<SourceKeys>> {
+        let (lanes, _) = self.start().await?;
+        Ok(self.read_keys(lanes, Overflow::Discard).await?.0)
+    }
+
     /// Stops after the match, and returns it as a change that writes nothing.
     pub(super) async fn look_up(&self, target: MatchTarget) -> Result<PreparedChange> {
-        let keys = self
-            .read_keys(self.start().await?.0, Overflow::Discard)
-            .await?
-            .0;
+        let keys = self.keys().await?;
         let matches = self.match_keys(&keys, target, PairOrder::ByAddress).await?;
         let counts = RowCounts {
             source: keys.rows(),
@@ -136,6 +139,22 @@ impl<'a> MergeStages<'a> {
         self.plan.spec.check_deleted_rows(counts.deleted)?;
         self.execution.progress.enter(Phase::Write).await?;
         Ok((self.change(by_key, staged.finish().await?, counts), seen))
+    }
+
+    /// Runs all stages for some of a merge's keys. Returns the change without the remainder, the rows
+    /// that the remainder updates, and the remainder.
+    pub(super) async fn prepare_part(
+        &self,
+        target: MatchTarget,
+    ) -> Result<(PreparedChange, AddressSet, Lane<Remainder>)> {
+        let found = self.read_and_match(target).await?;
+        let (by_key, ledger) = (Arc::clone(&found.by_key), Arc::clone(&found.ledger));
+        let decisions = self.decide(&self.plan, found).await?;
+        let writer = self.execution.row_writer(&self.plan.snapshot);
+        let staged = stage(&self.plan, &self.reader, decisions, writer).await?;
+        let counts = ledger.complete(staged.effects.counts);
+        let (edit, updated, remainder) = staged.hand_over();
+        Ok((self.change(by_key, edit, counts), updated, remainder))
     }
 
     async fn start(&self) -> Result<(Vec<Lane<AlignedBatch>>, Arc<Ledger>)> {

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use arrow::array::RecordBatch;
+use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Field, Fields};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::{Expr, col, lit};
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use lance::dataset::scanner::Scanner;
 use lance_core::datatypes::BlobHandling;
 use lance_core::{ROW_ADDR, ROW_OFFSET};
@@ -14,7 +15,10 @@ use lance_core::{ROW_ADDR, ROW_OFFSET};
 use super::damage::scan_naming_damage;
 use super::indices::has_deferred_remaps;
 use super::snapshot::Snapshot;
-use crate::base::{Ids, Memory, Result, RowAddress, RowId, error, gather, u64_values};
+use crate::base::{
+    AddressSet, BATCH_ROWS, Ids, Memory, Result, RowAddress, RowId, error, gather, to_datafusion,
+    u64_values,
+};
 
 impl Snapshot {
     /// Scans the table, through its indices where they can serve the filter.
@@ -62,6 +66,53 @@ impl Snapshot {
             scanner.filter_expr(filter).use_scalar_index(indexed);
         }
         scan_naming_damage(self.clone(), &scanner).await
+    }
+
+    /// Scans the live ones among `rows` that pass the filter. Their addresses follow the `columns`.
+    pub(crate) async fn scan_rows(
+        &self,
+        rows: AddressSet,
+        columns: &[usize],
+        filter: Option<Expr>,
+        limit: Option<u64>,
+    ) -> Result<SendableRecordBatchStream> {
+        /// Lance fetches listed rows one by one, which pays below this share of their fragments.
+        const SPARSE: u64 = 64;
+        let fragments = self.fragments();
+        let fragments: Vec<_> = fragments
+            .filter(|own| rows.in_fragment(own.id()).is_some())
+            .collect();
+        let all: u64 = fragments.iter().map(|own| own.rows()).sum();
+        let is_whole = rows.len() == all;
+        let mut scanner = self.scanner(Some(columns))?;
+        scanner
+            .io_buffer_size(64 << 20)
+            .batch_size_bytes(8 << 20)
+            .fragment_readahead(2)
+            .with_row_address()
+            .with_fragments(fragments.iter().map(|own| own.0.clone()).collect());
+        if is_whole {
+            scanner.limit(limit.and_then(|rows| rows.try_into().ok()), None)?;
+        }
+        if let Some(filter) = filter {
+            let indexed = !has_deferred_remaps(&self.dataset).await?;
+            scanner.filter_expr(filter).use_scalar_index(indexed);
+        } else if rows.len() * SPARSE < all && rows.len() <= BATCH_ROWS as u64 {
+            let listed = rows.iter().map(|address| lit(address.bits()));
+            scanner.filter_expr(col(ROW_ADDR).in_list(listed.collect(), false));
+        }
+        let batches = scan_naming_damage(self.clone(), &scanner).await?;
+        if is_whole {
+            return Ok(batches);
+        }
+        let schema = batches.schema();
+        let wanted = batches.err_into().map(move |batch: Result<RecordBatch>| {
+            let batch = batch?;
+            let addresses = Ids::of(batch.column(batch.num_columns() - 1));
+            let is_wanted = addresses.iter().map(|row| Some(rows.contains(row)));
+            Ok(filter_record_batch(&batch, &is_wanted.collect())?)
+        });
+        Ok(to_datafusion(schema, wanted.boxed()))
     }
 
     /// Some columns of the live rows at `addresses`, in that order, as a scan returns them.

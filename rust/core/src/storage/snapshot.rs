@@ -198,7 +198,12 @@ impl<'a> FragmentInfo<'a> {
         self.0.physical_rows.unwrap_or(0) as u64
     }
 
-    /// The offsets of those rows.
+    /// Those that are not deleted, or more if the version does not record how many are.
+    pub(crate) fn live_rows(self) -> u64 {
+        self.0.num_rows().map_or(self.rows(), |rows| rows as u64)
+    }
+
+    /// The offsets of all its rows.
     pub(crate) fn offsets(self) -> RoaringBitmap {
         let mut offsets = RoaringBitmap::new();
         offsets.insert_range(0..self.rows() as u32);

@@ -153,6 +153,18 @@ impl StoredTable {
         Ok(())
     }
 
+    /// Undoes the creation of a table to which nothing has been committed since.
+    pub(crate) async fn remove_if_new(&self) -> Result<()> {
+        let latest = self.latest().await?;
+        if latest.version() > 1 || latest.fragments().len() > 0 {
+            return Ok(());
+        }
+        let store = latest.dataset.object_store(None).await?;
+        Ok(store
+            .delete(&latest.dataset.manifest_location().path)
+            .await?)
+    }
+
     /// The store of a source and its path there, reached with this table's options.
     pub(crate) async fn source_store(&self, uri: &str) -> Result<(SourceStore, Path)> {
         check_uri(uri, &self.location.options, ErrorKind::InvalidInput)?;

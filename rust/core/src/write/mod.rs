@@ -4,6 +4,7 @@ mod columns;
 mod copies;
 mod deleted_rows;
 mod mode;
+mod remainder;
 mod rows;
 #[cfg(test)]
 mod tests;
@@ -15,7 +16,8 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt};
 
 pub(crate) use self::copies::with_copies;
-pub(crate) use self::mode::plan_for_matches;
+pub(crate) use self::mode::{plan_for_matches, rewrites_columns};
+pub(crate) use self::remainder::{Remainder, write_remainder};
 pub(crate) use self::rows::RowWriter;
 use self::rows::WrittenLane;
 use self::updates::{PartialUpdates, whole_rows};

@@ -29,7 +29,7 @@ pub(crate) async fn plan_for_matches(
 }
 
 /// Whether the columns of the `updated` rows are to be rewritten.
-pub(super) async fn rewrites_columns(
+pub(crate) async fn rewrites_columns(
     plan: &Plan,
     reader: &TargetReader,
     updated: &AddressSet,

@@ -19,9 +19,9 @@ use crate::reader::TargetReader;
 use crate::storage::RewrittenColumns;
 
 pub(super) struct PartialUpdates {
-    plan: Arc<Plan>,
-    reader: Arc<TargetReader>,
-    sorted: Arc<Sorted<UpdateBatch>>,
+    pub(super) plan: Arc<Plan>,
+    pub(super) reader: Arc<TargetReader>,
+    pub(super) sorted: Arc<Sorted<UpdateBatch>>,
 }
 
 /// Leaves out the values of keys that are set to themselves.

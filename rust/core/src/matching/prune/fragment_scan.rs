@@ -58,6 +58,14 @@ impl FragmentScan {
             .sum()
     }
 
+    pub(in crate::matching) fn offsets(&self) -> RoaringBitmap {
+        let mut offsets = RoaringBitmap::new();
+        for range in &self.ranges {
+            offsets.insert_range(range.start as u32..range.end as u32);
+        }
+        offsets
+    }
+
     /// What the scan may hold of rows of this `width`, as they are stored and decoded.
     pub(in crate::matching) fn bytes(&self, width: usize) -> usize {
         2 * self.rows() as usize * width

@@ -1,33 +1,45 @@
-//! A merge or an insert spread over many processes, with one commit.
+//! A merge or an insert whose source lies in many processes, with one commit.
 //!
-//! Both sides are cut by the hash of their keys into blocks, which the cluster delivers unread. Each
-//! partition then runs the ordinary stages, and the driver joins their prepared changes into one.
+//! The cluster holds the source as blocks, which it delivers unread. The driver learns their size, and
+//! then chooses which work to do itself and which to ask for in rounds. Every process runs the ordinary
+//! stages, and the driver joins their prepared changes into one.
 
 mod blocks;
 mod driver;
 mod executor;
+mod insert;
+mod lookup;
+mod merge;
+mod narrow;
+mod remainder;
+mod round;
+mod size;
 
 use std::sync::Arc;
 
-use arrow::datatypes::{Fields, SchemaRef};
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Fields, Schema, SchemaRef};
 use chrono::DateTime;
 use futures::future::BoxFuture;
-use serde::{Deserialize, Serialize};
 
-pub use self::driver::{Cluster, Round, RoundOutcome};
+pub use self::blocks::to_blocks;
+pub use self::round::{Cluster, HeldSize, Round, RoundContext, RoundOutcome};
+pub use self::size::ClusterSize;
 use super::execution::{Execution, WriteCall};
 use crate::base::{Result, bail, check_depth, error, working_field};
-use crate::commit::PreparedChange;
-use crate::plan::{MergeSpec, Plan, Tuning, WriteMode};
+use crate::matching::SummaryCache;
+use crate::plan::{MergeSpec, Plan};
+use crate::source::{LazySource, OpenSource, Source};
 use crate::storage::Snapshot;
 
 /// What the driver and all executors know of a call.
 pub struct ClusterCall {
-    /// Its limits hold for each task.
+    /// Its limits hold for each process or task.
     pub(crate) call: WriteCall,
     /// The source's.
     pub(crate) schema: SchemaRef,
     pub(crate) operation: ClusterOperation,
+    pub(crate) summaries: Arc<SummaryCache>,
 }
 
 /// What a call on a cluster does.
@@ -42,53 +54,20 @@ pub enum ClusterOperation {
     Overwrite,
 }
 
-/// What the tasks of one round must agree on.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct RoundContext {
-    version: u64,
-    now_micros: i64,
-    last_stage: LastStage,
-}
-
-/// The stage after which the partitions of a round stop.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum LastStage {
-    Match,
-    Decide,
-    Write,
-}
-
-/// What a partition sends to the driver.
-struct PartitionResult {
-    change: PreparedChange,
-    bytes_spilled: u64,
-}
-
-impl PartitionResult {
-    fn into_bytes(self) -> Result<Vec<u8>> {
-        let mut bytes = self.change.into_bytes()?;
-        bytes.extend(self.bytes_spilled.to_le_bytes());
-        Ok(bytes)
-    }
-
-    fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let parts = bytes.split_last_chunk();
-        let (change, spilled) =
-            parts.ok_or_else(|| error!(Internal, "a partition's result is cut short"))?;
-        Ok(Self {
-            change: PreparedChange::from_bytes(change)?,
-            bytes_spilled: u64::from_le_bytes(*spilled),
-        })
-    }
-}
-
 /// A call in one process of the cluster.
 struct Participant {
     execution: Arc<Execution>,
     /// The source's columns as blocks carry them.
-    source_fields: Fields,
+    source: SchemaRef,
     operation: ClusterOperation,
+    summaries: Arc<SummaryCache>,
+}
+
+/// The types in which blocks carry the columns of a source.
+fn carried(source: &Schema) -> Result<SchemaRef> {
+    check_depth(source.fields(), "the source")?;
+    let fields = source.fields().iter().map(|field| working_field(field));
+    Ok(Arc::new(Schema::new(fields.collect::<Fields>())))
 }
 
 impl ClusterCall {
@@ -96,25 +75,16 @@ impl ClusterCall {
         self,
         work: impl FnOnce(Participant) -> BoxFuture<'static, Result<T>> + Send,
     ) -> Result<T> {
-        let Self {
-            call,
-            schema,
+        let (source, operation, summaries) =
+            (carried(&self.schema)?, self.operation, self.summaries);
+        let participant = move |execution| Participant {
+            execution,
+            source,
             operation,
-        } = self;
-        check_depth(schema.fields(), "the source")?;
-        let source_fields = schema
-            .fields()
-            .iter()
-            .map(|field| working_field(field))
-            .collect();
-        call.execute(move |execution| {
-            work(Participant {
-                execution,
-                source_fields,
-                operation,
-            })
-        })
-        .await
+            summaries,
+        };
+        let start = move |execution| work(participant(execution));
+        self.call.execute(start).await
     }
 }
 
@@ -127,9 +97,15 @@ impl Participant {
         }
     }
 
-    /// The table to plan on. No round writes a column of a whole fragment, as wider numbers need.
+    fn spec(&self) -> Result<&MergeSpec> {
+        let spec = self.merge();
+        let spec = spec.ok_or_else(|| error!(Internal, "an insert has no keys"))?;
+        spec.check().map(|()| spec)
+    }
+
+    /// The table to plan on. No round writes a column of every fragment, as wider numbers need.
     async fn table(&self, base: &Snapshot) -> Result<Snapshot> {
-        let table = self.execution.widen(base, Some(&self.source_fields));
+        let table = self.execution.widen(base, Some(self.source.fields()));
         let table = table.await?;
         if let Some(&column) = table.widened_columns().first() {
             bail!(
@@ -141,36 +117,52 @@ impl Participant {
         Ok(table)
     }
 
-    /// The merge as a partition runs it.
-    async fn plan(&self, base: &Snapshot, context: RoundContext) -> Result<Arc<Plan>> {
-        let spec = self
-            .merge()
-            .ok_or_else(|| error!(Internal, "an insert has no keys"))?;
-        spec.check()?;
-        let spec = MergeSpec {
-            // It has only some of a fragment's rows, so it cannot rewrite a column.
-            write_mode: Some(WriteMode::RewriteRows),
-            // It reads its blocks once, so it must be free to spill them.
-            spill_for_retry: Some(true),
-            tuning: Some(Tuning {
-                write_while_matching: Some(false),
-                ..spec.tuning()
-            }),
-            // The driver judges the deletions of all partitions together.
-            max_deleted_rows: None,
-            ..spec.clone()
-        };
-        let planner = self
-            .execution
-            .planner(DateTime::from_timestamp_micros(context.now_micros).unwrap_or_default());
-        let extra_columns = self.execution.settings.extra_columns;
+    /// Binds the call's merge, or a variant of it, to `base` and the source.
+    async fn plan(
+        &self,
+        spec: MergeSpec,
+        base: &Snapshot,
+        context: RoundContext,
+    ) -> Result<Arc<Plan>> {
+        self.plan_for(
+            spec,
+            self.source.fields(),
+            &self.table(base).await?,
+            context,
+        )
+        .await
+    }
+
+    async fn plan_for(
+        &self,
+        spec: MergeSpec,
+        source: &Fields,
+        table: &Snapshot,
+        context: RoundContext,
+    ) -> Result<Arc<Plan>> {
+        let now = DateTime::from_timestamp_micros(context.now_micros).unwrap_or_default();
+        let (planner, settings) = (self.execution.planner(now), &self.execution.settings);
         Plan::new(
             &Arc::new(spec),
-            &self.table(base).await?,
-            Some(&self.source_fields),
-            extra_columns,
+            table,
+            Some(source),
+            settings.extra_columns,
             planner,
         )
         .await
     }
+
+    /// The rows of a `source` have no numbers of their own, since the cluster knows none.
+    async fn open(&self, source: Source, base: &Snapshot) -> Result<Arc<OpenSource>> {
+        let mut source = LazySource::new(source.into_part(), false);
+        self.execution.open(&mut source, base).await
+    }
+}
+
+/// A source that keeps its schema even if there are no `batches`.
+fn source_of(mut batches: Vec<RecordBatch>, schema: &SchemaRef) -> Source {
+    if batches.is_empty() {
+        batches.push(RecordBatch::new_empty(Arc::clone(schema)));
+    }
+    Source::batches(batches)
 }

@@ -25,6 +25,11 @@ public final class Call {
     return execute(request, new Exports(), null, null, Listeners.NONE);
   }
 
+  /** Runs a request that reads a source and needs no table, and returns its result. */
+  public static JsonObject run(Source source, Function<SourceSpec, Request> request) {
+    return run(request, source, true, Listeners.NONE);
+  }
+
   /** Runs the driver's step of a call on a cluster, and returns its result. */
   static JsonObject drive(Request request, Cluster cluster, @Nullable ProgressListener listener) {
     prepareEngine();

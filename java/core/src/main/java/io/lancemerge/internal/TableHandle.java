@@ -75,10 +75,10 @@ public final class TableHandle implements AutoCloseable {
         listeners);
   }
 
-  /** Runs a call on a cluster from its driver, and returns its counts. */
-  public JsonObject drive(ClusterCall call, Cluster cluster, @Nullable ProgressListener listener) {
+  /** Runs a step of a cluster's driver, and returns its result. */
+  public JsonObject drive(ClusterCall call, ClusterStep step, Cluster cluster, @Nullable ProgressListener listener) {
     Request request =
-        Request.cluster(call.withOptions(forThisThread(call.options())), ClusterStep.drive());
+        Request.cluster(call.withOptions(forThisThread(call.options())), step);
     return keepingOpen(() -> Call.drive(forThisTable(request), cluster, listener));
   }
 

@@ -99,19 +99,19 @@ class RequestTest {
   void aRoundsScanGoesToItsStepAsAnAttachment() {
     String event =
         """
-        {"event": "round", "id": 1, "lookup": true, "targetRows": 5, "keyTypes": "Int64",
-         "context": {"version": 2, "nowMicros": 1700000000000000, "lastStage": "Match"}}
+        {"event": "round", "id": 1, "work": "merge", "partitions": 5, "keyTypes": "Int64",
+         "context": {"version": 2, "nowMicros": 1700000000000000, "job": "Match"}}
         """;
     byte[] scan = {1, 2, 3};
     Round round = new Round(Json.decodeMessage(new byte[][] {event.getBytes(UTF_8), scan}));
     ClusterCall call = ClusterCall.insert("AAAA", new WriteOptions(), false);
 
     Request request =
-        Request.cluster(call, ClusterStep.routeTarget(round.context(), round.scans().get(0), 3, 64))
+        Request.cluster(call, ClusterStep.routeTarget(round.context(), round.attachments().get(0), 3))
             .forTable(9);
 
-    assertThat(round.isLookup()).isTrue();
-    assertThat(round.targetRows()).isEqualTo(5);
+    assertThat(round.work()).isEqualTo("merge");
+    assertThat(round.partitions()).isEqualTo(5);
     assertThat(attachments(request)).singleElement().isSameAs(scan);
     assertJson(
         request,
@@ -119,8 +119,8 @@ class RequestTest {
         {"op": "cluster", "table": 9,
          "call": {"schema": "AAAA", "options": {"progress": false, "nested": false},
            "dryRun": false, "overwrite": false},
-         "step": {"name": "routeTarget", "partitions": 3, "stream": 64,
-           "context": {"version": 2, "nowMicros": 1700000000000000, "lastStage": "Match"}}}
+         "step": {"name": "routeTarget", "partitions": 3,
+           "context": {"version": 2, "nowMicros": 1700000000000000, "job": "Match"}}}
         """);
   }
 

@@ -1,5 +1,7 @@
 package io.lancemerge.spark;
 
+import io.lancemerge.spark.internal.table.TableLocation;
+import io.lancemerge.spark.internal.write.TableWriter;
 import io.lancemerge.InsertResult;
 import io.lancemerge.LanceMergeException;
 import io.lancemerge.WriteBuilder;
@@ -9,8 +11,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
 /**
- * An insert from Spark, made by {@link SparkLance#insert()}. Each partition writes its own files,
- * with no shuffle, and the table keeps the Dataset's order.
+ * An insert from Spark, made by {@link SparkLance#insert()}. Large partitions write their own files, and small ones share theirs. There is no shuffle, and the table keeps the Dataset's order.
  *
  * <p>{@code parallelism}, {@code memoryLimit} and {@code tempDirectory} hold for each task.
  */
@@ -35,9 +36,8 @@ public final class SparkInsertBuilder extends WriteBuilder<SparkInsertBuilder> {
    * @throws LanceMergeException whose class tells whether any row was committed
    */
   public InsertResult execute(Dataset<Row> source) {
-    SparkCall call = SparkCall.insert(location, this, source, overwrite);
-    try (TableHandle table = location.openOrCreate(ArrowSchemas.toStore(source.schema()))) {
-      return Access.get().insertResult(SparkCluster.drive(table, call, source, this));
-    }
+    Access access = Access.get();
+    TableWriter writer = new TableWriter(location, access.options(this), access.listener(this));
+    return access.insertResult(writer.insert(source, overwrite, TableWriter.IfMissing.CREATE));
   }
 }

@@ -1,5 +1,6 @@
 package io.lancemerge.spark;
 
+import io.lancemerge.spark.internal.table.TableLocation;
 import static io.lancemerge.internal.Arguments.required;
 
 import io.lancemerge.TableOptions;
@@ -34,7 +35,6 @@ public final class SparkLance {
    * executors must be able to reach. Nothing is read until a builder is executed.
    */
   public static SparkLance table(String uri, TableOptions options) {
-    Relocation.checkSharedArrow("Spark");
     return new SparkLance(new TableLocation(required(uri, "uri"), required(options, "options")));
   }
 

@@ -1,5 +1,7 @@
 package io.lancemerge.spark;
 
+import io.lancemerge.spark.internal.table.TableLocation;
+import io.lancemerge.spark.internal.write.TableWriter;
 import io.lancemerge.LanceMergeException;
 import io.lancemerge.MergeBuilder;
 import io.lancemerge.MergeResult;
@@ -12,9 +14,7 @@ import org.apache.spark.sql.Row;
  * A merge from Spark, made by {@link SparkLance#mergeInsert}. {@link MergeBuilder} describes its
  * clauses.
  *
- * <p>{@code parallelism}, {@code memoryLimit} and {@code tempDirectory} hold for each task. Updates
- * always move rows, and the target's keys are always scanned, so {@code writeMode}, {@code
- * useIndex} and {@code spillForRetry} have no effect.
+ * <p>{@code parallelism}, {@code memoryLimit} and {@code tempDirectory} hold for each task. The source is held until the call ends, so {@code spillForRetry} has no effect.
  */
 public final class SparkMergeBuilder extends MergeBuilder<SparkMergeBuilder> {
   private final TableLocation location;
@@ -40,9 +40,8 @@ public final class SparkMergeBuilder extends MergeBuilder<SparkMergeBuilder> {
   }
 
   private MergeResult run(Dataset<Row> source, boolean dryRun) {
-    SparkCall call = SparkCall.merge(location, this, source, dryRun);
-    try (TableHandle table = location.open()) {
-      return Access.get().mergeResult(SparkCluster.drive(table, call, source, this));
-    }
+    Access access = Access.get();
+    TableWriter writer = new TableWriter(location, access.options(this), access.listener(this));
+    return access.mergeResult(writer.merge(source, access.mergeSpec(this), dryRun, TableWriter.IfMissing.FAIL));
   }
 }

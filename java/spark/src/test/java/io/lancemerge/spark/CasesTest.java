@@ -17,6 +17,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** Runs the files under tests/cases through Spark, with a partition for each batch of a source. */
@@ -26,17 +27,22 @@ class CasesTest extends SparkFixture {
 
   private static final int SAMPLE = 16;
 
-  static Stream<Case> cases() {
+  /** Each case on the executors, and some on the driver as well, where they run as in one JVM. */
+  static Stream<Arguments> cases() {
     return Stream.concat(
             CaseFiles.merges().stream(),
             CaseFiles.generated().stream()
                 .filter(test -> EXHAUSTIVE || test.name().hashCode() % SAMPLE == 0))
-        .filter(test -> test.name().contains(System.getProperty("conformance.filter", "")));
+        .filter(test -> test.name().contains(System.getProperty("conformance.filter", "")))
+        .flatMap(test -> Stream.of(true, false).filter(spread -> spread || EXHAUSTIVE || test.name().length() % 4 == 0).map(spread -> Arguments.of(test, spread)));
   }
 
-  @ParameterizedTest(name = "{0}")
+  @ParameterizedTest(name = "{0}, spread: {1}")
   @MethodSource("cases")
-  void holds(Case test) {
+  void holds(Case test, boolean spread) {
+    // Files are counted as one process writes them.
+    boolean countsFiles = test.steps().stream().anyMatch(step -> !step.outcome().counts().getOrDefault("files", "0").equals("0"));
+    sizes(spread ? 0 : 1 << 25, countsFiles ? 1 << 26 : 2000);
     assumeFalse(test.except().contains("supplier"), "a Dataset can be read again");
     try {
       test.steps().forEach(CasesTest::source);
@@ -66,11 +72,8 @@ class CasesTest extends SparkFixture {
 
   private static Dataset<Row> source(Step step) {
     List<List<Row>> batches = CaseRows.batches(step.source());
-    // Each partition writes files of its own, so a step that counts files gets one.
-    boolean countsFiles = !step.outcome().counts().getOrDefault("files", "0").equals("0");
-    int partitions = countsFiles ? 1 : Math.max(1, batches.size());
     return SPARK.createDataFrame(
-        context().parallelize(batches, partitions).flatMap(List::iterator),
+        context().parallelize(batches, Math.max(1, batches.size())).flatMap(List::iterator),
         CaseRows.schema(step.source().schema().getFields()));
   }
 }

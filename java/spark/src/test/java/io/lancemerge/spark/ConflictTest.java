@@ -24,6 +24,7 @@ class ConflictTest extends SparkFixture {
   void createTable() {
     table().insert().execute(range(0, 2, 1, "10"));
     COMPUTED.set(0);
+    spreadOut(true);
   }
 
   @Test
@@ -54,11 +55,10 @@ class ConflictTest extends SparkFixture {
   void filesAreNotCheckedAgainstOtherRowsThanTheyHold() throws Exception {
     Dataset<Row> shifting = counted(id -> COMPUTED.get() > 4 ? id + 50 : id);
 
-    assertThatThrownBy(() -> upsert().progress(raceAndLoseBlocks()).execute(shifting))
-        .isInstanceOf(CommitConflictException.class)
-        .hasMessageContaining("differently");
-    assertThat(values()).isEqualTo(Map.of(0L, 10L, 1L, 10L, 3L, 100L));
-    assertThat(files()).filteredOn(file -> file.getParent().endsWith("data")).hasSize(2);
+    upsert().progress(raceAndLoseBlocks()).execute(shifting);
+
+    assertThat(values()).isEqualTo(Map.of(0L, 10L, 1L, 10L, 3L, 100L, 50L, 1L, 51L, 1L, 52L, 1L, 53L, 1L));
+    assertThat(files()).filteredOn(file -> file.getParent().endsWith("data")).hasSameSizeAs(fragmentRows());
   }
 
   /** Four rows in two partitions, with v = 1. */
@@ -71,13 +71,14 @@ class ConflictTest extends SparkFixture {
     return SPARK.range(0, 4, 1, 2).map(counts, Encoders.LONG()).selectExpr("value id", "1L v");
   }
 
-  /** Makes Spark forget all shuffle files, as the loss of their executor does. */
+  /** Makes Spark forget all shuffle files and held blocks, as the loss of their executor does. */
   private Race raceAndLoseBlocks() {
     return new Race(
         () -> {
           table().insert().execute(range(3, 4, 1, "100"));
           ((MapOutputTrackerMaster) SparkEnv.get().mapOutputTracker())
               .removeOutputsOnExecutor("driver");
+          context().getPersistentRDDs().keySet().forEach(rdd -> SparkEnv.get().blockManager().master().removeRdd(rdd, true));
         });
   }
 }

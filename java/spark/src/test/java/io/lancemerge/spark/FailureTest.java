@@ -34,6 +34,7 @@ class FailureTest extends SparkFixture {
     table().insert().execute(range(0, 10, 1, "0"));
     before = files();
     ROWS.set(0);
+    spreadOut(true);
   }
 
   @Test

@@ -21,7 +21,7 @@ class InsertTest extends SparkFixture {
     InsertResult result = table().insert().execute(range(0, 1000, 5, "0"));
 
     assertThat(result.numInsertedRows()).isEqualTo(1000);
-    assertThat(result.numFilesWritten()).isEqualTo(5);
+    assertThat(result.numFilesWritten()).isEqualTo(1);
     assertThat(result.version()).isEqualTo(2);
     assertThat(rows().stream().map(row -> (Long) row.get(0)).toList())
         .isEqualTo(LongStream.range(0, 1000).boxed().toList());

@@ -34,6 +34,7 @@ class LargeMergeTest extends SparkFixture {
     table().insert().execute(range(0, UNTOUCHED + updated, 2, "0"));
     SparkSession session = SPARK.newSession();
     session.conf().set("spark.sql.shuffle.partitions", 2);
+    session.conf().set("spark.lancemerge.driverBytes", 0);
 
     MergeResult result =
         upsert().execute(session.range(UNTOUCHED, total, 1, 2).selectExpr("id", "id AS v"));

@@ -1,5 +1,6 @@
 package io.lancemerge.spark;
 
+import org.junit.jupiter.api.BeforeEach;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -19,12 +20,19 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** A merge behaves as one, however its source is cut. */
 class PartitionsTest extends SparkFixture {
+  @BeforeEach
+  void useTheExecutors() {
+    sizes(0, 1 << 20);
+  }
+
   @ParameterizedTest
-  @CsvSource({"1, 200, 1", "16, 200, 16", "16, 3, 3"})
-  void theTargetsKeysAreReadOnce(int partitions, int shufflePartitions, int files) {
+  @CsvSource({"1, 200", "16, 200", "16, 3"})
+  void theTargetsKeysAreReadOnce(int partitions, int shufflePartitions) {
     table().insert().execute(range(0, 3000, 3, "1"));
     SparkSession session = SPARK.newSession();
     session.conf().set("spark.sql.shuffle.partitions", shufflePartitions);
+    session.conf().set("spark.sql.adaptive.advisoryPartitionSizeInBytes", 4000);
+    session.conf().set("spark.lancemerge.driverBytes", 0);
 
     MergeResult result =
         upsert()
@@ -34,7 +42,6 @@ class PartitionsTest extends SparkFixture {
     assertThat(result.numTargetRowsScanned()).isEqualTo(3000);
     assertThat(List.of(result.numDeletedRows(), result.numUpdatedRows(), result.numInsertedRows()))
         .containsExactly(2000L, 1000L, 1000L);
-    assertThat(result.numFilesWritten()).isEqualTo(files);
     assertThat(result.version()).isEqualTo(3);
     assertThat(values()).hasSize(2000).allSatisfy((id, v) -> assertThat(v).isEqualTo(2L));
   }

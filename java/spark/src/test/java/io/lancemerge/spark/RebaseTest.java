@@ -26,7 +26,8 @@ class RebaseTest extends SparkFixture {
 
   @BeforeEach
   void createTable() {
-    table().insert().execute(range(0, 3000, 3, "10"));
+    table().insert().maxRowsPerFile(1000).execute(range(0, 3000, 3, "10"));
+    sizes(0, 20_000);
   }
 
   @Test

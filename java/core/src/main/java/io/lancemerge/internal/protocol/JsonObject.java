@@ -72,6 +72,11 @@ public final class JsonObject {
     return ((List<?>) present(name)).stream().map(JsonObject::new).collect(Collectors.toList());
   }
 
+  /** A list of whole numbers that must be present. */
+  public List<Long> numbers(String name) {
+    return ((List<?>) present(name)).stream().map(item -> ((Number) item).longValue()).collect(Collectors.toList());
+  }
+
   /** A list of strings that may be null or absent. */
   @SuppressWarnings("unchecked")
   public @Nullable List<String> optionalTexts(String name) {

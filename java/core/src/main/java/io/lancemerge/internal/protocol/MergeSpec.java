@@ -38,6 +38,11 @@ public final class MergeSpec implements JsonWritable, Serializable, Cloneable {
   /** {@code delete} or {@code update}, if the merge has no keys and its scope is a predicate. */
   public @Nullable String statement;
 
+  /** {@code refuse} or {@code allow}: what Spark's MERGE makes of two source rows for one row. */
+  public @Nullable String repeatedMatches;
+
+  public @Nullable ByAddress byAddress;
+
   /** A copy that shares only immutable values with this one. */
   public MergeSpec copy() {
     try {
@@ -66,6 +71,6 @@ public final class MergeSpec implements JsonWritable, Serializable, Cloneable {
         .put("parameters", parameters.unlessEmpty())
         .put("unchangedWhen", unchangedWhen.isEmpty() ? null : unchangedWhen)
         .put("sql", sql)
-        .put("statement", statement);
+        .put("statement", statement).put("repeatedMatches", repeatedMatches).put("byAddress", byAddress);
   }
 }

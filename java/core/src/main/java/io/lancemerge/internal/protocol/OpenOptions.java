@@ -1,5 +1,7 @@
 package io.lancemerge.internal.protocol;
 
+import java.util.Arrays;
+import java.util.List;
 import java.io.Serializable;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -30,6 +32,20 @@ public final class OpenOptions implements JsonWritable, Serializable {
     this.ownTextCompression = ownTextCompression;
     this.autoMaintenance = autoMaintenance;
     this.stableRowIds = stableRowIds;
+  }
+
+  private List<?> values() {
+    return Arrays.asList(storageOptions, syncToDisk, cacheBytes, ownTextCompression, autoMaintenance, stableRowIds);
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof OpenOptions && values().equals(((OpenOptions) other).values());
+  }
+
+  @Override
+  public int hashCode() {
+    return values().hashCode();
   }
 
   @Override

@@ -109,6 +109,16 @@ public interface Request extends JsonWritable {
     return json -> json.put("op", "cluster").put("call", call).put("step", step);
   }
 
+  /** Runs one step of a read in parts. */
+  static Request parts(ReadStep step) {
+    return json -> json.put("op", "parts").put("step", step);
+  }
+
+  /** Undoes the table's creation, unless something has been committed since. */
+  static Request removeIfNew() {
+    return withoutFields("removeIfNew");
+  }
+
   /** Makes the engine panic, for tests of the boundary. */
   static Request panic() {
     return withoutFields("panic");

@@ -2,7 +2,7 @@ package io.lancemerge.internal.protocol;
 
 import java.util.List;
 
-/** The engine's request for one pass of all partitions over the source. */
+/** One request of the engine to a cluster. The native protocol says which work has which fields. */
 public final class Round {
   private final JsonObject event;
 
@@ -11,14 +11,39 @@ public final class Round {
     this.event = event;
   }
 
+  /** What is asked for, such as {@code hold} or {@code merge}. */
+  public String work() {
+    return event.text("work");
+  }
+
   /** What every step of this round is given. */
   public RoundContext context() {
     return new RoundContext(event.child("context"));
   }
 
-  /** Whether it only matches keys, and must see the same source as the last round that wrote. */
-  public boolean isLookup() {
-    return event.flag("lookup");
+  /** The version of the table that it is on. */
+  public long version() {
+    return event.child("context").number("version");
+  }
+
+  /** The source's columns of which blocks of keys are to be made. */
+  public List<Long> keyColumns() {
+    return event.numbers("keyColumns");
+  }
+
+  /** The blocks to fetch: {@code source}, {@code keys} or {@code remainder}. */
+  public String blocks() {
+    return event.text("blocks");
+  }
+
+  /** How many of the attachments are blocks of keys. The others are scans. */
+  public int keyBlocks() {
+    return (int) event.number("keyBlocks");
+  }
+
+  /** How many tasks are to share the work. */
+  public int partitions() {
+    return (int) event.number("partitions");
   }
 
   /** The source's blocks from an earlier round serve again if this text is the same. */
@@ -26,15 +51,8 @@ public final class Round {
     return event.text("keyTypes");
   }
 
-  /** The table rows in all scans. */
-  public long targetRows() {
-    return event.number("targetRows");
-  }
-
-  /**
-   * The table rows whose keys are to be routed, in sets for one task each that Java does not read.
-   */
-  public List<byte[]> scans() {
+  /** What its steps need besides, in forms that Java does not read. */
+  public List<byte[]> attachments() {
     return event.attachments();
   }
 }

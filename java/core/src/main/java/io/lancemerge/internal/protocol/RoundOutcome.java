@@ -9,9 +9,11 @@ public final class RoundOutcome implements JsonWritable {
   private final List<byte[]> chosen = new ArrayList<>();
   private final List<byte[]> discarded = new ArrayList<>();
   private long rowsScanned;
+  private @Nullable JsonWritable held;
+  private @Nullable Boolean sourceChanged;
   private @Nullable JsonWritable failure;
 
-  /** Adds the result of the next partition in order. */
+  /** Adds the next of the results or blocks that were asked for. */
   public void choose(byte[] result) {
     chosen.add(result);
   }
@@ -26,6 +28,17 @@ public final class RoundOutcome implements JsonWritable {
     rowsScanned += rows;
   }
 
+  /** Tells the size of the blocks that the round holds, and of those of keys if all were kept. */
+  public void hold(long rows, long bytes, @Nullable Long keyBytes) {
+    held = json -> json.put("rows", rows).put("bytes", bytes).put("keyBytes", keyBytes);
+  }
+
+  /** Marks the round as failed because held blocks were lost, and came out differently. */
+  public void sourceChanged() {
+    sourceChanged = true;
+    fail("source", "part of the source has changed");
+  }
+
   /** Marks the round as failed, with one of the protocol's kinds of failure. */
   public void fail(String kind, String message) {
     failure = json -> json.put("kind", kind).put("message", message);
@@ -33,7 +46,7 @@ public final class RoundOutcome implements JsonWritable {
 
   @Override
   public void writeTo(Fields json) {
-    json.put("chosen", chosen.size()).put("rowsScanned", rowsScanned).put("failure", failure);
+    json.put("chosen", chosen.size()).put("rowsScanned", rowsScanned).put("held", held).put("sourceChanged", sourceChanged).put("failure", failure);
     chosen.forEach(json::attach);
     discarded.forEach(json::attach);
   }

@@ -1,10 +1,13 @@
 package io.lancemerge.internal.protocol;
 
+import java.io.Serializable;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** What a scan reads. A null leaves nothing out. */
-public final class ScanSpec implements JsonWritable {
+public final class ScanSpec implements JsonWritable, Serializable {
+  private static final long serialVersionUID = 1L;
+
   public @Nullable List<String> columns;
   public @Nullable String filter;
   public Parameters parameters = Parameters.NONE;
