@@ -1,4 +1,7 @@
-"""The job of tests/spark/test_cluster.py. It reads request.json and writes report.json."""
+"""The first job of tests/spark/test_cluster.py. It reads request.json and writes report.json.
+
+It loses an executor at its start, and ends by killing its driver.
+"""
 
 import json
 import os
@@ -7,27 +10,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import psutil
 from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
 from harness.spark.gateway import table, upsert
+from harness.spark.page_views import PageViews
+from harness.spark.processes import driver, executors
 
 # Relative, although each executor has another working directory.
 LOCAL = "local.lance"
 
 
-def is_executor(process: psutil.Process) -> bool:
-    try:
-        return "org.apache.spark.executor.CoarseGrainedExecutorBackend" in process.cmdline()
-    except psutil.NoSuchProcess:
-        return False
-
-
 def kill_an_executor_after(files: int) -> None:
     """Kills one of this job's executors once the table has this many data files."""
-    driver = psutil.Process().parent()
-    victim = next(filter(is_executor, driver.children()))
+    victim = executors()[0]
     deadline = time.monotonic() + 120
     while len(os.listdir(f"{LOCAL}/data")) < files:
         if time.monotonic() > deadline:
@@ -61,13 +57,56 @@ def merge_with_secrets(spark: SparkSession, uri: str, storage: dict[str, str]) -
     return {}
 
 
+def use_data_frames(spark: SparkSession, uri: str, storage: dict[str, str]) -> dict[str, Any]:
+    options = {f"storage.{key}": value for key, value in storage.items()}
+
+    def write(first: int, end: int, value: str) -> Any:
+        rows = spark.range(first, end, 1, 2).selectExpr("id", f"'{value}' AS v")
+        return rows.write.format("lance-merge").options(**options)
+
+    write(0, 4, "created").save(uri)
+    write(4, 6, "appended").mode("append").save(uri)
+    spark.sparkContext.setJobDescription("upsert")
+    write(5, 8, "upserted").mode("append").option("mergeKeys", "id").save(uri)
+    spark.sparkContext.setJobDescription("read")
+    read = spark.read.format("lance-merge").options(**options).load(uri).where("id > 3")
+    return {"read": sorted(read.collect()), "readPlan": read._jdf.queryExecution().toString()}
+
+
+def use_sql(spark: SparkSession, uri: str) -> dict[str, Any]:
+    """The catalog has the storage options."""
+    name = f"lance.`{uri}`"
+    merge = f"""MERGE INTO {name} t USING range(0, 10, 1, 2) s ON t.id = s.id
+        WHEN MATCHED AND s.id = 0 THEN DELETE
+        WHEN MATCHED AND t.v = 'created' THEN UPDATE SET v = initcap(t.v)
+        WHEN NOT MATCHED THEN INSERT (id, v) VALUES (s.id, 'merged')"""
+    spark.sparkContext.setJobDescription("sql merge")
+    [counts] = spark.sql(merge).collect()
+    spark.sparkContext.setJobDescription("other statements")
+    spark.sql(f"UPDATE {name} SET v = reverse(v) WHERE id = 9")
+    spark.sql(f"DELETE FROM {name} WHERE id = 7")
+    questions = [f"EXPLAIN EXTENDED {merge}", f"EXPLAIN FORMATTED SELECT * FROM {name}"]
+    questions += [f"DESCRIBE TABLE EXTENDED {name}", f"SHOW TBLPROPERTIES {name}"]
+    return {"counts": counts.asDict(), "shown": [str(spark.sql(q).collect()) for q in questions]}
+
+
 def main() -> None:
     request = json.loads(Path("request.json").read_text())
-    with SparkSession.builder.getOrCreate() as spark:
-        report = merge_through_a_kill(spark, request["rows"])
-        # Another session has another class loader on the executors.
-        report |= merge_with_secrets(spark.newSession(), request["uri"], request["storage"])
+    spark = SparkSession.builder.getOrCreate()
+    report = merge_through_a_kill(spark, request["rows"])
+    # Another session has another class loader on the executors.
+    report |= merge_with_secrets(spark.newSession(), request["uri"], request["storage"])
+    report |= use_data_frames(spark, request["sqlUri"], request["storage"])
+    report |= use_sql(spark, request["sqlUri"])
     Path("report.json").write_text(json.dumps(report))
+    spark.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
+
+    stream = PageViews(Path(request["stream"]))
+    jvms = [driver(), *executors()]
+    stream.run_until_the_second_commit(spark)
+    for process in jvms:
+        process.kill()
+    os._exit(0)
 
 
 if __name__ == "__main__":

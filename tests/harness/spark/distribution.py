@@ -10,6 +10,8 @@ TESTS = Path(__file__).parents[2]
 BUILD = TESTS.parent / "java/spark/target"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lance-merge"
 LATEST = "4.1.4"
+# Flags for JVMs that end before the optimizing compiler would pay.
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
 
 
 def maven_jar(group: str, artifact: str, version: str) -> Path:
@@ -52,6 +54,7 @@ class Distribution:
         settings: Mapping[str, object],
         jars: Sequence[Path] = (),
         timeout: float | None = None,
+        expected_status: int = 0,
     ) -> str:
         """Runs a script in a folder, which also gets all logs, and returns the driver's log."""
         # Workers write below Spark's home, so each job gets a home of its own.
@@ -82,6 +85,6 @@ class Distribution:
                 timeout=timeout,
                 check=False,
             ).returncode
-        if status != 0:
-            raise RuntimeError(f"spark-submit failed:\n{log.read_text()[-20_000:]}")
+        if status != expected_status:
+            raise RuntimeError(f"spark-submit gave {status}:\n{log.read_text()[-20_000:]}")
         return log.read_text()
