@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, RecordBatch, make_array};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{Field, SchemaRef};
+use arrow::datatypes::{DataType, Field, SchemaRef};
+use arrow::error::ArrowError;
 use datafusion::execution::SendableRecordBatchStream;
 use futures::{StreamExt, TryStreamExt};
 use serde::Serialize;
 
 use super::options::WriteOptions;
 use super::scan::{ScanSpec, plan_filter, positions};
-use crate::base::{AddressSet, Result, error, to_datafusion, with_schema};
+use crate::base::{AddressSet, Result, children, error, list_item, to_datafusion, with_schema};
 use crate::reader::TargetReader;
 use crate::storage::Snapshot;
 
@@ -114,15 +115,34 @@ pub(crate) async fn read_part(
 }
 
 fn as_type_of(field: &Field, values: &ArrayRef) -> Result<ArrayRef> {
-    let strict = CastOptions {
-        safe: false,
-        ..CastOptions::default()
-    };
-    cast_with_options(values, field.data_type(), &strict).map_err(|cause| {
+    cast_to(values, field.data_type()).map_err(|cause| {
         let (name, kind) = (field.name(), field.data_type());
         error!(
             InvalidInput,
             "cannot read the column '{name}' as {kind}: {cause}"
         )
     })
+}
+
+/// Arrow's own cast of a fixed-size list leaves its items as they are.
+fn cast_to(values: &ArrayRef, wanted: &DataType) -> Result<ArrayRef, ArrowError> {
+    let strict = CastOptions {
+        safe: false,
+        ..CastOptions::default()
+    };
+    let layout = match (list_item(values.data_type()), wanted) {
+        (Some(item), DataType::List(_)) => DataType::List(Arc::clone(item)),
+        (_, DataType::Struct(_) | DataType::Map(..)) => values.data_type().clone(),
+        _ => return cast_with_options(values, wanted, &strict),
+    };
+    let data = cast_with_options(values, &layout, &strict)?.to_data();
+    let inner = data.child_data().iter().zip(children(wanted));
+    let inner = inner
+        .map(|(own, field)| Ok(cast_to(&make_array(own.clone()), field.data_type())?.to_data()));
+    let inner = inner.collect::<Result<_, ArrowError>>()?;
+    let data = data
+        .into_builder()
+        .data_type(wanted.clone())
+        .child_data(inner);
+    Ok(make_array(data.build()?))
 }

@@ -1,5 +1,6 @@
 package io.lancemerge.spark;
 
+import io.lancemerge.spark.internal.sql.UnlistedColumnsRule;
 import scala.runtime.BoxedUnit;
 import scala.Function1;
 import org.apache.spark.sql.SparkSessionExtensions;
@@ -14,6 +15,7 @@ public final class LanceMergeExtensions implements Function1<SparkSessionExtensi
 
   @Override
   public BoxedUnit apply(SparkSessionExtensions extensions) {
+    extensions.injectResolutionRule(spark -> new UnlistedColumnsRule());
     extensions.injectPostHocResolutionRule(StatementRule::new);
     return BoxedUnit.UNIT;
   }

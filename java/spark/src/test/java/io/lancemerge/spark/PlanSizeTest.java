@@ -22,7 +22,8 @@ import org.apache.spark.scheduler.SparkListenerJobStart;
 
 /** Which rounds a write takes, by the sizes of its source and its table, and the files that it leaves. */
 class PlanSizeTest extends SparkFixture {
-  private static final String WIDE = "repeat(md5(string(id)), 8) AS text";
+  private static final String TEXT = "array_join(transform(sequence(1, 8), i -> sha2(string(id * 8 + i), 256)), '')";
+  private static final String WIDE = TEXT + " AS text";
 
   /** The work of each job that a write has started. */
   private static List<String> jobsOf(Runnable write) throws TimeoutException {
@@ -133,7 +134,7 @@ class PlanSizeTest extends SparkFixture {
     assertThat(jobs).endsWith("finish");
     List<Long> fragments = fragmentRows();
     assertEven(fragments.subList(1, fragments.size()), 6000);
-    assertThat(text(read().selectExpr("sum(v)", "count_if(text = repeat(md5(string(id)), 8))"))).containsExactly("29997000 8000");
+    assertThat(text(read().selectExpr("sum(v)", "count_if(text = " + TEXT + ")"))).containsExactly("29997000 8000");
   }
 
   @ParameterizedTest

@@ -21,7 +21,7 @@ class SqlRaceTest extends SparkFixture {
   private static final AtomicInteger COMPUTED = new AtomicInteger();
   private static final String MERGE =
       "MERGE INTO $t t USING (SELECT explode(array(3L, 20L)) AS id) s ON t.id = s.id"
-          + " WHEN MATCHED THEN UPDATE SET v = racing(t.v + 1) WHEN NOT MATCHED THEN INSERT (id, v) VALUES (s.id, 0)";
+          + " WHEN MATCHED THEN UPDATE SET id = s.id, v = racing(t.v + 1) WHEN NOT MATCHED THEN INSERT (id, v) VALUES (s.id, 0)";
 
   record Item(long id, long v) {}
 

@@ -1,5 +1,6 @@
 package io.lancemerge.spark;
 
+import org.apache.commons.lang3.exception.ExceptionUtils;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.Callable;
 import org.apache.spark.sql.streaming.DataStreamWriter;
@@ -100,7 +101,7 @@ class StreamTest extends SparkFixture {
 
     query.stop();
 
-    assertThat(query.exception().isDefined()).as("%s", query.exception()).isFalse();
+    assertThat(query.exception().isDefined()).as("%s", query.exception().map(ExceptionUtils::getStackTrace)).isFalse();
     assertThat(rows()).isEmpty();
   }
 

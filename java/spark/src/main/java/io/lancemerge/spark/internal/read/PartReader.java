@@ -1,5 +1,6 @@
 package io.lancemerge.spark.internal.read;
 
+import org.apache.arrow.vector.ValueVector;
 import org.apache.arrow.c.ArrowArrayStream;
 import org.apache.spark.sql.vectorized.ArrowColumnVector;
 import org.apache.arrow.memory.BufferAllocator;
@@ -41,7 +42,7 @@ final class PartReader implements PartitionReader<ColumnarBatch> {
       return false;
     }
     VectorSchemaRoot root = reader.getVectorSchemaRoot();
-    ColumnVector[] columns = root.getFieldVectors().stream().map(ArrowColumnVector::new).toArray(ColumnVector[]::new);
+    ColumnVector[] columns = root.getFieldVectors().stream().map(BorrowedVector::new).toArray(ColumnVector[]::new);
     batch = new ColumnarBatch(columns, root.getRowCount());
     return true;
   }
@@ -56,6 +57,16 @@ final class PartReader implements PartitionReader<ColumnarBatch> {
     try (allocator) {
       reader.close();
     }
+  }
+
+  /** Spark closes each batch, but the reader loads the next into the same vectors. */
+  private static final class BorrowedVector extends ArrowColumnVector {
+    BorrowedVector(ValueVector vector) {
+      super(vector);
+    }
+
+    @Override
+    public void close() {}
   }
 
   /** The rows of one task, in a form that only the engine reads. */

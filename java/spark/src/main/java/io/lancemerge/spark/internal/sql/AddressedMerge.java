@@ -68,7 +68,7 @@ final class AddressedMerge implements Supplier<JsonObject> {
     List<Expression> expressions = statement.expressions();
     List<String> reads =
         Catalyst.output(target).stream()
-            .filter(own -> statement.isTableColumn(own) && (statement.readsItself || isRead(own, expressions)))
+            .filter(own -> statement.columnOf(own) != null && (statement.readsItself || isRead(own, expressions)))
             .map(Attribute::name)
             .collect(Collectors.toList());
     spec.byAddress = new ByAddress(ADDRESS, List.copyOf(keys.values.keySet()), reads, statement.readsItself, statement.source == null ? statement.verb : null);

@@ -55,10 +55,10 @@ final class JoinKeys {
 
   private void add(Expression ofTable, Expression ofSource) {
     Expression key = ofTable instanceof Cast ? ((Cast) ofTable).child() : ofTable;
-    if (!statement.isTableColumn(key) || !statement.isOfSource(ofSource) || !ofTable.dataType().equals(ofSource.dataType())) {
+    String name = statement.columnOf(key);
+    if (name == null || !statement.isOfSource(ofSource) || !ofTable.dataType().equals(ofSource.dataType())) {
       return;
     }
-    String name = ((Attribute) key).name();
     Column value = Catalyst.column(ofSource);
     if (!key.dataType().equals(ofTable.dataType())) {
       if (nullsMatch || !isWiderInteger(ofTable.dataType(), key.dataType())) {

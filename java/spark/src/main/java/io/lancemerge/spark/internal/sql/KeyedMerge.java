@@ -139,13 +139,13 @@ final class KeyedMerge {
 
   /** The engine's SQL for a condition or a part of one, or null. */
   private @Nullable String operand(Expression expression, boolean hasSource) {
+    String name = statement.columnOf(expression);
     Literal constant = Totals.constant(expression);
     if (hasSource && isSafe(expression)) {
       return sourceColumn(expression);
     } else if (constant != null) {
       return sql.value(constant.value(), constant.dataType());
-    } else if (statement.isTableColumn(expression)) {
-      String name = ((Attribute) expression).name();
+    } else if (name != null) {
       return statement.table.comparesAlike(name) ? "target." + EngineSql.quoted(name) : null;
     }
     List<Expression> children = Catalyst.children(expression);

@@ -36,17 +36,19 @@ final class SetValue {
   /** With Spark's cast to the column's type. */
   final Expression expression;
 
-  SetValue(Assignment assignment, String table) {
+  SetValue(Assignment assignment, Statement statement) {
+    String table = statement.table.name();
     Expression key = withoutAlias(assignment.key());
     DataType type = key.dataType();
     for (; key instanceof GetStructField; key = withoutAlias(((GetStructField) key).child())) {
       GetStructField field = (GetStructField) key;
       path.add(0, field.childSchema().fields()[field.ordinal()].name());
     }
-    if (!(key instanceof Attribute) || ((Attribute) key).name().equals(ReadableTable.ADDRESS)) {
+    String column = statement.columnOf(key);
+    if (column == null) {
       throw Catalyst.refuse(table, "setting " + assignment.key().sql() + ", which is neither a column nor a field of a struct");
     }
-    path.add(0, ((Attribute) key).name());
+    path.add(0, column);
     Expression value = withoutAlias(assignment.value());
     boolean isCast = value instanceof Cast && value.getTagValue(Cast.BY_TABLE_INSERTION()).isDefined();
     Expression given = withoutAlias(isCast ? ((Cast) value).child() : value);

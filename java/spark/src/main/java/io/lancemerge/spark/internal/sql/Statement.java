@@ -107,7 +107,7 @@ final class Statement {
   }
 
   private List<SetValue> values(Object owner) {
-    return Scala.<Assignment>items(owner, "assignments").stream().map(own -> new SetValue(own, table.name())).collect(Collectors.toList());
+    return Scala.<Assignment>items(owner, "assignments").stream().map(own -> new SetValue(own, this)).collect(Collectors.toList());
   }
 
   private int readsOfTable(LogicalPlan plan) {
@@ -160,9 +160,14 @@ final class Statement {
     return clauses.stream().filter(clause -> clause.rows == rows).collect(Collectors.toList());
   }
 
-  /** Whether an expression is one of the table's columns. */
-  boolean isTableColumn(Expression expression) {
-    return expression instanceof Attribute && relation.outputSet().contains((Attribute) expression) && !((Attribute) expression).name().equals(ReadableTable.ADDRESS);
+  /** The table's own name for an expression that is one of its columns, or else null. */
+  @Nullable String columnOf(Expression expression) {
+    return Catalyst.output(relation).stream()
+        .filter(own -> expression instanceof Attribute && own.exprId().equals(((Attribute) expression).exprId()))
+        .map(Attribute::name)
+        .filter(name -> !name.equals(ReadableTable.ADDRESS))
+        .findAny()
+        .orElse(null);
   }
 
   /** Whether an expression's value follows from a source row alone. */
