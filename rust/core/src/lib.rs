@@ -36,4 +36,4 @@ pub use crate::base::{Error, ErrorKind, Result, RowCounts};
 pub use crate::plan::{DuplicateKeys, WriteMode};
 pub use crate::run::{Commit, Phase, Progress, ProgressListener, WriteResult};
 pub use crate::source::{BadRow, BadRowListener, Source, SpillingTableProvider};
-pub use crate::storage::TableOptions;
+pub use crate::storage::{CredentialsSupplier, TableOptions};

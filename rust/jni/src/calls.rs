@@ -61,6 +61,7 @@ enum ReplyBody {
     End,
     Proceed,
     Results(Box<RoundReply>),
+    Credentials { options: HashMap<String, String> },
     Failed { message: Option<String> },
 }
 
@@ -69,6 +70,7 @@ pub(crate) enum Answer {
     Schema(SchemaRef),
     Batch(RecordBatch),
     Results(Box<RoundReply>, Vec<Vec<u8>>),
+    Credentials(HashMap<String, String>),
     Nothing,
 }
 
@@ -153,6 +155,10 @@ pub(crate) fn start(request: Message<Request>) -> Result<i64, Misuse> {
     Ok(CALLS.insert(Arc::new(handle)))
 }
 
+pub(crate) fn caller(call: i64) -> Result<Arc<Caller>, Misuse> {
+    Ok(Arc::clone(&CALLS.get(call)?.caller))
+}
+
 pub(crate) fn poll(call: i64, timeout: Duration) -> Result<Option<Message>, Misuse> {
     Ok(lock(&CALLS.get(call)?.events).recv_timeout(timeout).ok())
 }
@@ -170,6 +176,7 @@ pub(crate) fn reply(call: i64, reply: Message<Reply>) -> Result<(), Misuse> {
         ReplyBody::Opened { fields } => import_schema(&fields).map(Answer::Schema),
         ReplyBody::Batch { batch } => batch.import(&Ownership::Copy).map(Answer::Batch),
         ReplyBody::Results(round) => Ok(Answer::Results(round, attachments)),
+        ReplyBody::Credentials { options } => Ok(Answer::Credentials(options)),
         ReplyBody::End | ReplyBody::Proceed => Ok(Answer::Nothing),
         ReplyBody::Failed { message } => Err(Error::new(
             ErrorKind::Source,

@@ -4,6 +4,7 @@
 
 mod calls;
 mod cluster;
+mod credentials;
 mod export;
 mod import;
 mod logs;

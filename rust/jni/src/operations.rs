@@ -14,6 +14,7 @@ use serde_json::json;
 use crate::Misuse;
 use crate::calls::Caller;
 use crate::cluster::{CallSpec, Step};
+use crate::credentials::JavaSupplier;
 use crate::export::{StreamAddress, decode_schema, encode_schema};
 use crate::import::BufferGuard;
 use crate::message::Message;
@@ -45,13 +46,16 @@ enum Operation {
     Open {
         uri: String,
         options: Option<OpenOptions>,
+        credentials: Option<i64>,
     },
     Create {
         uri: String,
         options: Option<OpenOptions>,
         schema: String,
         or_open: Option<bool>,
+        credentials: Option<i64>,
     },
+    Credentials,
     Version,
     CountRows,
     LastCommitted {
@@ -130,10 +134,17 @@ fn not_negative(name: &str, value: i64) -> Result<u64> {
     })
 }
 
-fn table_options(given: Option<OpenOptions>) -> Result<TableOptions> {
+fn table_options(
+    given: Option<OpenOptions>,
+    credentials: Option<i64>,
+    secrets: &Arc<Secrets>,
+) -> Result<TableOptions> {
     let given = given.unwrap_or_default();
     let storage_options = given.storage_options.unwrap_or_default();
     let mut options = TableOptions::default().storage_options(storage_options);
+    if let Some(call) = credentials {
+        options = options.credentials(Arc::new(JavaSupplier::new(call, secrets)?));
+    }
     if let Some(sync) = given.sync_to_disk {
         options = options.sync_to_disk(sync);
     }
@@ -221,8 +232,13 @@ impl Operation {
         let table =
             table.ok_or_else(|| Error::new(ErrorKind::Internal, "the request names no table"));
         let result = match self {
-            Self::Open { uri, options } => {
-                let table = Table::open(&uri, table_options(options)?).await?;
+            Self::Open {
+                uri,
+                options,
+                credentials,
+            } => {
+                let options = table_options(options, credentials, &secrets)?;
+                let table = Table::open(&uri, options).await?;
                 json!({ "table": TABLES.insert((table, secrets)) })
             }
             Self::Create {
@@ -230,14 +246,17 @@ impl Operation {
                 options,
                 schema,
                 or_open,
+                credentials,
             } => {
-                let (schema, options) = (decode_schema(&schema)?, table_options(options)?);
+                let schema = decode_schema(&schema)?;
+                let options = table_options(options, credentials, &secrets)?;
                 let table = match or_open {
                     Some(true) => Table::open_or_create(&uri, schema, options).await?,
                     _ => Table::create(&uri, schema, options).await?,
                 };
                 json!({ "table": TABLES.insert((table, secrets)) })
             }
+            Self::Credentials => std::future::pending().await,
             Self::Version => json!({ "value": table?.version().await? }),
             Self::CountRows => json!({ "value": table?.count_rows().await? }),
             Self::LastCommitted { app_id } => {

@@ -43,7 +43,7 @@ impl Table {
         }
     }
 
-    /// Opens the table at a path, or at a `file:` or `s3:` URI.
+    /// Opens the table at a path, or at a `file:`, `s3:`, `az:`, `abfss:` or `gs:` URI.
     pub async fn open(uri: &str, options: TableOptions) -> Result<Self> {
         let stored = StoredTable::open(uri, options.clone()).await?;
         Ok(Self::new(stored, &options))

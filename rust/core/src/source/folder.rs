@@ -52,7 +52,7 @@ pub(super) async fn data_files(
     };
     table_folders::refuse_inside(&files)?;
     table_folders::refuse_above(&store, &root, uri).await?;
-    // On S3 an empty object may mark a folder.
+    // In a bucket an empty object may mark a folder.
     let folders: HashSet<_> = files
         .iter()
         .flat_map(|file| successors(file.path.parent(), Path::parent))

@@ -12,6 +12,7 @@ use lance_io::object_store::{
 use lance_table::io::commit::{CommitHandler, commit_handler_from_url};
 use object_store::path::Path;
 
+use super::credentials::{CredentialsSupplier, Renewal};
 use super::errors::lance_error;
 use crate::base::{Error, ErrorKind, Result, bail, error};
 
@@ -20,6 +21,7 @@ use crate::base::{Error, ErrorKind, Result, bail, error};
 #[must_use]
 pub struct TableOptions {
     storage_options: HashMap<String, String>,
+    credentials: Option<Arc<Renewal>>,
     pub(super) sync_to_disk: bool,
     pub(crate) cache_bytes: usize,
     /// Whether our page writer and text compression are used where they can be.
@@ -33,6 +35,7 @@ impl Default for TableOptions {
     fn default() -> Self {
         Self {
             storage_options: HashMap::new(),
+            credentials: None,
             sync_to_disk: true,
             cache_bytes: 256 << 20,
             own_text_compression: true,
@@ -48,6 +51,14 @@ impl TableOptions {
     pub fn storage_options(self, storage_options: HashMap<String, String>) -> Self {
         Self {
             storage_options,
+            ..self
+        }
+    }
+
+    /// Further options of the object store, which are asked for again before they expire.
+    pub fn credentials(self, supplier: Arc<dyn CredentialsSupplier>) -> Self {
+        Self {
+            credentials: Some(Arc::new(Renewal::new(supplier))),
             ..self
         }
     }
@@ -120,10 +131,14 @@ pub(super) struct Location {
 impl Location {
     pub(super) async fn new(uri: &str, options: TableOptions) -> Result<Self> {
         check_uri(uri, &options, ErrorKind::UnsupportedTable)?;
-        let given = (!options.storage_options.is_empty()).then(|| options.storage_options.clone());
+        let fixed = &options.storage_options;
+        let accessor = match &options.credentials {
+            Some(renewal) => Some(renewal.accessor(fixed).await?),
+            None if fixed.is_empty() => None,
+            None => Some(StorageOptionsAccessor::with_static_options(fixed.clone())),
+        };
         let params = ObjectStoreParams {
-            storage_options_accessor: given
-                .map(|given| Arc::new(StorageOptionsAccessor::with_static_options(given))),
+            storage_options_accessor: accessor.map(Arc::new),
             object_store_wrapper: options.wrapper.clone(),
             ..Default::default()
         };
@@ -201,6 +216,10 @@ pub(super) fn check_uri(uri: &str, options: &TableOptions, refusal: ErrorKind) -
     }
     let authority = as_uri(uri).and_then(|(_, rest)| rest.strip_prefix("//")?.split('/').next());
     let authority = authority.unwrap_or_default();
+    // On Azure it may be `container@account`.
+    let scheme = uri.split(':').next().unwrap_or_default().trim_start();
+    let is_azure = ["az", "abfss"].contains(&scheme.to_ascii_lowercase().as_str());
+    let authority = authority.replacen('@', ".", usize::from(is_azure));
     if authority.contains(['@', ':']) {
         bail!(
             InvalidInput,
@@ -219,9 +238,9 @@ pub(super) fn check_uri(uri: &str, options: &TableOptions, refusal: ErrorKind) -
     }
     let url =
         uri_to_url(&escaped(uri)).map_err(|cause| lance_error(ErrorKind::InvalidInput, &cause))?;
-    if !["file", "s3"].contains(&url.scheme()) && options.wrapper.is_none() {
+    if !["file", "s3", "az", "abfss", "gs"].contains(&url.scheme()) && options.wrapper.is_none() {
         let message = format!(
-            "the URI scheme '{}' is not supported; use a local path, file: or s3:",
+            "the URI scheme '{}' is not supported; use a local path, file:, s3:, az:, abfss: or gs:",
             url.scheme()
         );
         return Err(Error::new(refusal, message));

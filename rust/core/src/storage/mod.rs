@@ -7,6 +7,7 @@ mod btree_build;
 mod btree_pages;
 pub(crate) mod changes;
 mod compaction;
+mod credentials;
 mod damage;
 mod data;
 mod deletions;
@@ -42,6 +43,7 @@ mod versions;
 mod widening;
 
 pub(crate) use self::compaction::CompactionGoal;
+pub use self::credentials::CredentialsSupplier;
 pub(crate) use self::data::FileWriter;
 pub(crate) use self::deletions::DeletedRows;
 pub(crate) use self::edit::{Edit, NewFile, NewFragment, NewSchema, RewrittenColumns};

@@ -115,6 +115,9 @@ impl Leftovers {
         log::info!("removing {} unused files of {}", files.len(), table.uri());
         let store = latest.dataset.object_store(None).await?;
         let removals = store.remove_stream(stream::iter(files).map(Ok).boxed());
+        // Unlike S3, Azure and GCS report a file that someone else has just removed.
+        let is_gone = |removal: &lance::Result<_>| matches!(removal, Err(e) if e.is_not_found());
+        let removals = removals.filter(|removal| std::future::ready(!is_gone(removal)));
         let removals = removals.map_err(Error::from);
         removals.try_for_each(|_| std::future::ready(Ok(()))).await
     }

@@ -33,8 +33,8 @@ use crate::storage::widening::WideningAmendment;
 /// nor refused it.
 const PAUSES: [u64; 4] = [20, 100, 400, 1000];
 
-/// Wraps the store's own handler. For local disk and S3 that one overrides no other methods than
-/// those forwarded here.
+/// Wraps the store's own handler. For the stores that we admit, that one overrides no other methods
+/// than those forwarded here.
 #[derive(Debug)]
 pub(in crate::storage) struct CheckedCommits {
     pub(in crate::storage) inner: Arc<dyn CommitHandler>,
@@ -131,7 +131,7 @@ impl CheckedCommits {
         };
         match self.inner.resolve_latest_location(root, store).await {
             Ok(latest) => Ok(latest.version + 1 == version
-                && (latest.version != base.version || latest.e_tag == base.e_tag)),
+                && (latest.version != base.version || e_tag(&latest) == e_tag(base))),
             Err(cause) if cause.is_not_found() => Ok(false),
             Err(cause) => Err(cause.into()),
         }
@@ -187,6 +187,11 @@ impl CheckedCommits {
         }
         Ok(follows)
     }
+}
+
+/// Azure quotes an object's tag in a header, but not in a listing.
+fn e_tag(manifest: &ManifestLocation) -> Option<&str> {
+    manifest.e_tag.as_deref().map(|tag| tag.trim_matches('"'))
 }
 
 fn to_lance(error: Error) -> CommitError {

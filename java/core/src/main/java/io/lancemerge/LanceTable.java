@@ -33,7 +33,7 @@ import org.apache.arrow.vector.types.pojo.Schema;
 public final class LanceTable implements AutoCloseable {
   private final TableHandle handle;
 
-  private LanceTable(TableHandle handle) {
+  LanceTable(TableHandle handle) {
     this.handle = handle;
   }
 
@@ -43,7 +43,8 @@ public final class LanceTable implements AutoCloseable {
   }
 
   /**
-   * Opens the table at a local path, a {@code file:} URI or an {@code s3:} URI.
+   * Opens the table at a local path, or at a URI with the scheme {@code file}, {@code s3}, {@code
+   * az}, {@code abfss} or {@code gs}.
    *
    * @throws TableNotFoundException if there is none
    */

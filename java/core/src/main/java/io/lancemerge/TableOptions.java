@@ -4,6 +4,7 @@ import io.lancemerge.internal.Arguments;
 import io.lancemerge.internal.protocol.OpenOptions;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** How to reach a table and what to keep in memory while it is open. Immutable. */
@@ -11,6 +12,7 @@ public final class TableOptions {
   private static final String OWN_TEXT_COMPRESSION = "lancemerge.ownTextCompression";
 
   private final Map<String, String> storageOptions;
+  private final @Nullable Supplier<Map<String, String>> credentials;
   private final boolean syncToDisk;
   private final @Nullable Long cacheBytes;
   private final boolean autoMaintenance;
@@ -18,6 +20,7 @@ public final class TableOptions {
 
   private TableOptions(Builder builder) {
     storageOptions = new LinkedHashMap<>(builder.storageOptions);
+    credentials = builder.credentials;
     syncToDisk = builder.syncToDisk;
     cacheBytes = builder.cacheBytes;
     autoMaintenance = builder.autoMaintenance;
@@ -32,12 +35,13 @@ public final class TableOptions {
   /** These options, and those that the system properties give at this moment. */
   OpenOptions openOptions() {
     return new OpenOptions(
-        storageOptions,
-        syncToDisk,
-        cacheBytes,
-        ownTextCompression(),
-        autoMaintenance,
-        stableRowIds);
+            storageOptions,
+            syncToDisk,
+            cacheBytes,
+            ownTextCompression(),
+            autoMaintenance,
+            stableRowIds)
+        .withCredentials(credentials);
   }
 
   private static boolean ownTextCompression() {
@@ -57,6 +61,7 @@ public final class TableOptions {
   @Override
   public String toString() {
     return ("TableOptions{storageOptions=" + storageOptions.keySet())
+        + (credentials == null ? "" : ", credentials=supplied")
         + (", syncToDisk=" + syncToDisk)
         + (", cacheBytes=" + (cacheBytes == null ? "default" : cacheBytes))
         + (", autoMaintenance=" + autoMaintenance)
@@ -66,6 +71,7 @@ public final class TableOptions {
   /** Collects the options. */
   public static final class Builder {
     private final Map<String, String> storageOptions = new LinkedHashMap<>();
+    private @Nullable Supplier<Map<String, String>> credentials;
     private boolean syncToDisk = true;
     private @Nullable Long cacheBytes;
     private boolean autoMaintenance;
@@ -79,6 +85,18 @@ public final class TableOptions {
      */
     public Builder storageOptions(Map<String, String> options) {
       storageOptions.putAll(Arguments.copyOf(options, "options"));
+      return this;
+    }
+
+    /**
+     * Sets a supplier of further storage options, which replace those of the same names. It is
+     * asked when the table is opened, and again before the {@code expires_at_millis} of its last
+     * answer, also during a merge or a scan. It runs on a thread of the table's, and must not use
+     * that table. If it fails, the last answer serves until it expires, and calls then fail with a
+     * {@link StorageException}. For Spark it must be {@link java.io.Serializable}.
+     */
+    public Builder credentials(Supplier<Map<String, String>> supplier) {
+      credentials = Arguments.required(supplier, "supplier");
       return this;
     }
 

@@ -63,7 +63,7 @@ public final class Call {
     }
   }
 
-  private static void prepareEngine() {
+  static void prepareEngine() {
     if (Thread.currentThread().isInterrupted()) {
       throw Failures.interrupted(null);
     }

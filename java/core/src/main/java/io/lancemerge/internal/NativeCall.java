@@ -19,6 +19,11 @@ final class NativeCall {
     return new NativeCall(Native.start(Json.encodeMessage(request)));
   }
 
+  /** The number by which another request names this call. */
+  long handle() {
+    return handle;
+  }
+
   /** The next event, or null if none comes in time. It also passes on the engine's log. */
   @Nullable JsonObject poll(int millis) {
     byte[][] event = Native.poll(handle, millis);

@@ -13,6 +13,7 @@ import io.lancemerge.internal.protocol.SourceSpec;
 import io.lancemerge.internal.protocol.WriteOptions;
 import java.lang.ref.Cleaner;
 import java.lang.ref.Reference;
+import java.util.Map;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.apache.arrow.vector.types.pojo.Schema;
@@ -23,10 +24,14 @@ public final class TableHandle implements AutoCloseable {
   private final long handle;
   private final String displayUri;
   private final Cleaner.Cleanable cleanable;
+  private final @Nullable CredentialEvents credentials;
   private volatile boolean closed;
 
-  private TableHandle(String uri, Request request) {
-    long table = Call.run(request).number("table");
+  private TableHandle(String uri, Request request, OpenOptions options) {
+    Supplier<Map<String, String>> supplier = options.credentials();
+    credentials = supplier == null ? null : new CredentialEvents(supplier);
+    long table =
+        (credentials == null ? Call.run(request) : credentials.open(request)).number("table");
     handle = table;
     displayUri = redact(uri);
     cleanable = EngineSetup.CLEANER.register(this, () -> Native.closeTable(table));
@@ -34,17 +39,18 @@ public final class TableHandle implements AutoCloseable {
 
   /** Opens an existing table. */
   public static TableHandle open(String uri, OpenOptions options) {
-    return new TableHandle(uri, Request.open(uri, options));
+    return new TableHandle(uri, Request.open(uri, options), options);
   }
 
   /** Creates an empty table and opens it. */
   public static TableHandle create(String uri, Schema schema, OpenOptions options) {
-    return new TableHandle(uri, Request.create(uri, Schemas.encode(schema), options));
+    return new TableHandle(uri, Request.create(uri, Schemas.encode(schema), options), options);
   }
 
   /** Opens a table, and creates it first if there is none. */
   public static TableHandle openOrCreate(String uri, Schema schema, OpenOptions options) {
-    return new TableHandle(uri, Request.openOrCreate(uri, Schemas.encode(schema), options));
+    return new TableHandle(
+        uri, Request.openOrCreate(uri, Schemas.encode(schema), options), options);
   }
 
   /** Runs a request that has no source on this table, and returns its result. */
@@ -94,7 +100,7 @@ public final class TableHandle implements AutoCloseable {
   /** Keeps the garbage collector from freeing the table while a call runs. */
   private JsonObject keepingOpen(Supplier<JsonObject> call) {
     try {
-      return call.get();
+      return credentials == null ? call.get() : credentials.explaining(call);
     } finally {
       Reference.reachabilityFence(this);
     }
@@ -115,9 +121,13 @@ public final class TableHandle implements AutoCloseable {
 
   /**
    * Drops what may be a secret in a URI: user information, and parameters such as {@code ?token=1}.
-   * Any other {@code ?} stays, since it tells one table from another.
+   * Any other {@code ?} stays, since it tells one table from another, and so does Azure's {@code
+   * container@account}.
    */
   public static String redact(String uri) {
+    if (uri.matches("(?is)(az|abfss)://[\\w.-]+@[\\w.-]+(/.*)?")) {
+      return uri.replaceFirst("(?s)\\?[^/?=]*=.*", "");
+    }
     return uri.matches("(?s)[^/]*://.*")
         ? uri.replaceFirst("(?s)^([^/]*://)[^/]*(:.*)?@", "$1")
             .replaceFirst("(?s)\\?[^/?=]*=.*", "")

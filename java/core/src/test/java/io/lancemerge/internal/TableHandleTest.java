@@ -16,6 +16,8 @@ class TableHandleTest {
     "s3://bucket/t#2?/day=1, s3://bucket/t#2?/day=1",
     "/data/a://b@c?d=e, /data/a://b@c?d=e",
     "s3://bucket/a@b, s3://bucket/a@b",
+    "abfss://files@account.dfs.core.windows.net/t?sig=secret, abfss://files@account.dfs.core.windows.net/t",
+    "az://account:secret@files/t, az://files/t",
     "/data/a@b?, /data/a@b?"
   })
   void uriIsShownWithoutCredentials(String uri, String shown) {

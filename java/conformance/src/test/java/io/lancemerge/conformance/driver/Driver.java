@@ -2,8 +2,10 @@ package io.lancemerge.conformance.driver;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.fasterxml.jackson.core.type.TypeReference;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.lancemerge.Commit;
+import io.lancemerge.LanceCatalog;
 import io.lancemerge.LanceTable;
 import io.lancemerge.MergeInsertBuilder;
 import io.lancemerge.Phase;
@@ -44,6 +46,8 @@ public final class Driver {
   public record Request(
       String op,
       String table,
+      String catalog,
+      List<String> name,
       Map<String, String> storageOptions,
       boolean syncToDisk,
       boolean autoMaintenance,
@@ -105,6 +109,8 @@ public final class Driver {
         var schema = ArrowFiles.schema(Path.of(request.file()), allocator);
         tables.put(request.table(), LanceTable.create(request.table(), schema, options(request)));
       }
+      case "openByName" -> tables.put(request.table(), openByName(request));
+      case "openWithCredentials" -> tables.put(request.table(), openWithCredentials(request));
       case "close" ->
           Optional.ofNullable(tables.remove(request.table())).ifPresent(LanceTable::close);
       case "setProperties" -> request.properties().forEach(Driver::setOrClear);
@@ -180,6 +186,29 @@ public final class Driver {
 
   private LanceTable table(Request request) {
     return tables.computeIfAbsent(request.table(), uri -> LanceTable.open(uri, options(request)));
+  }
+
+  /** With a file, it creates a missing table with that file's schema. */
+  private LanceTable openByName(Request request) throws IOException {
+    LanceCatalog catalog = LanceCatalog.rest(request.catalog(), request.properties());
+    String[] name = request.name().toArray(String[]::new);
+    return request.file() == null
+        ? catalog.open(name)
+        : catalog.openOrCreate(ArrowFiles.schema(Path.of(request.file()), allocator), name);
+  }
+
+  /** The supplier gives what the JSON file holds at that moment. */
+  private static LanceTable openWithCredentials(Request request) {
+    TableOptions.Builder options = TableOptions.builder().storageOptions(request.storageOptions());
+    options.credentials(
+        () -> {
+          try {
+            return JSON.readValue(Path.of(request.file()).toFile(), new TypeReference<>() {});
+          } catch (IOException e) {
+            throw new UncheckedIOException(e);
+          }
+        });
+    return LanceTable.open(request.table(), options.build());
   }
 
   private static void setOrClear(String property, String value) {

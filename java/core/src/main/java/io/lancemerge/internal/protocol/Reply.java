@@ -1,6 +1,7 @@
 package io.lancemerge.internal.protocol;
 
 import java.util.List;
+import java.util.Map;
 
 /** Java's answer to an event. There is one factory for each kind. */
 public interface Reply extends JsonWritable {
@@ -22,6 +23,11 @@ public interface Reply extends JsonWritable {
   /** A listener has seen an event. */
   static Reply proceed() {
     return json -> json.put("reply", "proceed");
+  }
+
+  /** The storage options that a supplier has given. */
+  static Reply credentials(Map<String, String> options) {
+    return json -> json.put("reply", "credentials").put("options", options);
   }
 
   /** Java cannot do what the event asks. */

@@ -20,6 +20,11 @@ public interface Request extends JsonWritable {
     return json -> create(uri, schema, options).writeTo(json.put("orOpen", true));
   }
 
+  /** Starts a call that asks for a table's credentials, until that table is no longer in use. */
+  static Request credentials() {
+    return withoutFields("credentials");
+  }
+
   /** Asks for the number of the latest version. */
   static Request version() {
     return withoutFields("version");
@@ -116,6 +121,11 @@ public interface Request extends JsonWritable {
 
   private static Request withoutFields(String operation) {
     return json -> json.put("op", operation);
+  }
+
+  /** This request to open or create a table, with the handle of its {@link #credentials} call. */
+  default Request withCredentials(long call) {
+    return json -> writeTo(json.put("credentials", call));
   }
 
   /** This request for an open table, which all need but {@link #open} and {@link #create}. */
