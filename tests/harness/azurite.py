@@ -41,20 +41,30 @@ def storage_options() -> dict[str, str]:
     return endpoint_options() | {"azure_storage_account_key": KEY}
 
 
-def sas_token(expiry: int) -> str:
-    """A shared access signature for the account, good until a time in seconds since the epoch."""
+def _signed(expiry: int, fields: Mapping[str, str], lines: str) -> str:
+    """A shared access signature. The empty ones of the signed `lines` are limits left open."""
     until = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(expiry))
-    fields = {"sp": "rwdlac", "ss": "b", "srt": "sco", "se": until, "sv": "2019-12-12"}
-    # The empty lines are the start, the addresses and the protocols, which are left open.
-    signed = "{}\n{sp}\n{ss}\n{srt}\n\n{se}\n\n\n{sv}\n".format(ACCOUNT, **fields)
-    signature = hmac.digest(base64.b64decode(KEY), signed.encode(), "sha256")
-    return urlencode(fields | {"sig": base64.b64encode(signature).decode()})
+    fields = {**fields, "sp": "racwdl", "se": until, "sv": "2019-12-12"}
+    signature = hmac.digest(base64.b64decode(KEY), lines.format_map(fields).encode(), "sha256")
+    return urlencode({**fields, "sig": base64.b64encode(signature).decode()})
+
+
+def sas_token(expiry: int) -> str:
+    """A signature for the container, good until a time in seconds since the epoch."""
+    lines = ["{sp}", "", "{se}", f"/blob/{ACCOUNT}/{CONTAINER}", "", "", "", "{sv}", "{sr}"]
+    return _signed(expiry, {"sr": "c"}, "\n".join(lines + [""] * 6))
+
+
+def _account_token() -> str:
+    """It can create a container, but Azurite takes no batch of deletes with it."""
+    lines = [ACCOUNT, "{sp}", "{ss}", "{srt}", "", "{se}", "", "", "{sv}", ""]
+    return _signed(int(time.time()) + 3600, {"ss": "b", "srt": "sco"}, "\n".join(lines))
 
 
 def _put(endpoint: str, path: str, query: str, body: bytes, headers: Mapping[str, str]) -> int:
     """Returns the status, or 0 if nothing answered."""
     url = urlsplit(endpoint)
-    target = f"{url.path}/{quote(path)}?{query}{sas_token(int(time.time()) + 3600)}"
+    target = f"{url.path}/{quote(path)}?{query}{_account_token()}"
     try:
         with closing(HTTPConnection(url.netloc, timeout=30)) as connection:
             connection.request("PUT", target, body, headers)

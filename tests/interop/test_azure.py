@@ -116,7 +116,11 @@ def test_bad_locations_are_told_apart(java, table):
         java.table(f"{table.uri}2", table.storage).call("version")
     with pytest.raises(JavaError, match=r"InvalidInputException.*exists"):
         table.create(BASE.schema)
-    for uri in ("az://tests:hunter2@tables/t", "az://hunter2@tests@tables/t"):
+    for uri in (
+        "az://tests:hunter2@tables/t",
+        "az://hunter2@tests@tables/t",
+        f"{AZ}/t?sp=r&sig=hunter2",
+    ):
         with pytest.raises(JavaError, match=r"InvalidInputException.*credentials") as refusal:
             java.table(uri, table.storage).call("version")
         assert "hunter2" not in str(refusal.value)
@@ -139,10 +143,11 @@ def test_a_merge_outlives_its_signature_and_shows_no_secret(table, tmp_path):
 
     with Java(flags) as java:
         java.table(f"{ABFSS}/{table.uri.removeprefix(AZ + '/')}", table.storage).scan()
-        first_expiry = issue(5)
+        first_expiry = issue(4)
         own = java.table(table.uri, azurite.endpoint_options())
         own.request("openWithCredentials", file=file)
         own.merge(CHANGES, before_commit=outlast)
+        own.call({"cleanup": "PT0S"})
         own.request("close")
 
         expired = azurite.endpoint_options() | {"azure_storage_sas_token": tokens[0]}

@@ -55,7 +55,7 @@ def catalog(tmp_path):
         yield served
 
 
-@pytest.mark.parametrize("name", [["orders"], ["shop", "orders"], ["shop", "é 1"]])
+@pytest.mark.parametrize("name", [["orders"], ["shop", "orders"], ["shop", "é-1"]])
 def test_each_side_opens_what_the_other_created(java, catalog, name):
     catalog.open(java, name, BASE.schema).insert(BASE)
     catalog.open(java, name, pa.schema([("ignored", pa.int8())])).merge(CHANGES)

@@ -220,7 +220,8 @@ pub(super) fn check_uri(uri: &str, options: &TableOptions, refusal: ErrorKind) -
     let scheme = uri.split(':').next().unwrap_or_default().trim_start();
     let is_azure = ["az", "abfss"].contains(&scheme.to_ascii_lowercase().as_str());
     let authority = authority.replacen('@', ".", usize::from(is_azure));
-    if authority.contains(['@', ':']) {
+    let is_signed = is_azure && (uri.contains("?sig=") || uri.contains("&sig="));
+    if authority.contains(['@', ':']) || is_signed {
         bail!(
             InvalidInput,
             "a URI must hold no credentials or port; pass them as storage options"

@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import com.sun.net.httpserver.Headers;
 import com.sun.net.httpserver.HttpExchange;
+import io.lancemerge.ChildJvm;
 import io.lancemerge.InvalidInputException;
 import io.lancemerge.LanceCatalog;
 import io.lancemerge.LanceTable;
@@ -32,6 +33,7 @@ import java.util.concurrent.Semaphore;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -39,6 +41,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** A catalog that misbehaves. The Python tests have a real one. */
+@Tag(ChildJvm.ANY_ARROW)
 @Timeout(60)
 class CatalogTest {
   private static final String TOKEN = "catalog-secret";
@@ -102,15 +105,14 @@ class CatalogTest {
   }
 
   @Test
-  void tableThatHasMovedIsNotWrittenWithTheNewKeys() {
-    try (LanceTable table = catalog.openOrCreate(Counts.SCHEMA, "t")) {
-      afterScript = () -> described("moved", bucket.issue(1000));
-      bucket.outlastKeys();
+  void keysForAnotherLocationAreNotTaken() throws Exception {
+    OpenOptions defaults = Access.get().openOptions(TableOptions.builder().build());
+    CatalogTable found = new RestCatalog(server.uri(), Map.of()).locate(List.of("t"), defaults);
+    afterScript = () -> described("moved", bucket.issue(1000));
 
-      assertThatThrownBy(() -> adding(table).execute(ones(1)))
-          .isInstanceOf(StorageException.class)
-          .hasMessageContainingAll("gs://bucket/moved", "open it again");
-    }
+    assertThatThrownBy(Counts.shipped(found.options(), OpenOptions.class).credentials()::get)
+        .isInstanceOf(StorageException.class)
+        .hasMessageContainingAll("gs://bucket/moved", "open it again");
   }
 
   @Test

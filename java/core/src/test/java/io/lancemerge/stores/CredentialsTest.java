@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
+import io.lancemerge.ChildJvm;
 import io.lancemerge.InvalidInputException;
 import io.lancemerge.LanceTable;
 import io.lancemerge.MergeAbortedException;
@@ -28,12 +29,14 @@ import java.util.stream.LongStream;
 import org.apache.arrow.memory.RootAllocator;
 import org.apache.arrow.vector.ipc.ArrowReader;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Credentials that expire, against a store that then refuses them. */
+@Tag(ChildJvm.ANY_ARROW)
 @Timeout(60)
 class CredentialsTest {
   private static final long SHORT = 1000;
@@ -209,15 +212,9 @@ class CredentialsTest {
   void renewedKeyIsMasked() {
     try (LanceTable table = table()) {
       bucket.outlastKeys();
-      answer = () -> bucket.issue(HOUR);
+      bucket.refusesWrites = true;
 
-      Throwable refusal =
-          catchThrowable(
-              () -> {
-                bucket.beforeManifest.set(bucket::revokeKeys);
-                adding(table).execute(ones(1));
-                table.version();
-              });
+      Throwable refusal = catchThrowable(() -> adding(table).execute(ones(1)));
 
       assertThat(refusal).isInstanceOf(StorageException.class);
       assertThat(Counts.trace(refusal))

@@ -5,6 +5,7 @@ import static io.lancemerge.stores.Counts.ones;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.lancemerge.ChildJvm;
 import io.lancemerge.InvalidInputException;
 import io.lancemerge.LanceTable;
 import io.lancemerge.Source;
@@ -20,10 +21,12 @@ import org.apache.arrow.vector.BigIntVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowFileWriter;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
 /** Tables at {@code gs:} URIs, against a mock of the service's documented precondition. */
+@Tag(ChildJvm.ANY_ARROW)
 @Timeout(60)
 class GcsTest {
   private final MockBucket bucket = new MockBucket("gs");

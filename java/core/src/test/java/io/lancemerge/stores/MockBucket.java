@@ -38,6 +38,8 @@ final class MockBucket extends MockServer {
   /** Runs once, when a manifest has arrived and is not yet stored. */
   final AtomicReference<Runnable> beforeManifest = new AtomicReference<>();
 
+  volatile boolean refusesWrites;
+
   private final String scheme;
   private final ConcurrentSkipListMap<String, Stored> objects = new ConcurrentSkipListMap<>();
   private final Map<String, Long> expiries = new ConcurrentHashMap<>();
@@ -57,9 +59,7 @@ final class MockBucket extends MockServer {
         : Map.of("aws_endpoint", uri(), "aws_region", "us-east-1", "allow_http", "true");
   }
 
-  /**
-   * The endpoint and a new key, which is good until {@link #outlastKeys} or {@link #revokeKeys}.
-   */
+  /** The endpoint and a new key, which is good until {@link #outlastKeys}. */
   Map<String, String> issue(long lifeMillis) {
     String key = "key-" + UUID.randomUUID();
     long expiry = System.currentTimeMillis() + lifeMillis;
@@ -86,10 +86,6 @@ final class MockBucket extends MockServer {
     expiries.keySet().removeAll(old.keySet());
   }
 
-  void revokeKeys() {
-    expiries.clear();
-  }
-
   Set<String> names() {
     return objects.keySet();
   }
@@ -105,7 +101,8 @@ final class MockBucket extends MockServer {
   @Override
   void serve(HttpExchange exchange, byte[] body) throws IOException {
     String authorization = String.valueOf(exchange.getRequestHeaders().getFirst("Authorization"));
-    if (expiries.keySet().stream().noneMatch(authorization::contains)) {
+    if (expiries.keySet().stream().noneMatch(authorization::contains)
+        || (refusesWrites && body.length > 0)) {
       send(exchange, 403, "<Error><Message>Refused " + authorization + "</Message></Error>");
       return;
     }
