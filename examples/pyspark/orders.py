@@ -5,6 +5,7 @@ Submit it with the library's jars. It works in the current folder, which must ho
 
 from pathlib import Path
 
+from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
 spark = (
@@ -47,4 +48,14 @@ query = (
 query.awaitTermination()
 
 spark.sql(f"SELECT * FROM lance.`{uri}` ORDER BY id").show()
+
+try:
+    changes.union(changes).write.format("lance-merge").option("mergeKeys", "id").save(uri)
+except Py4JJavaError as error:
+    print("Refused:", error.java_exception.getClass().getSimpleName())
+
+table = spark._jvm.io.lancemerge.LanceTable.open(uri)
+print("Versions:", [commit.version() for commit in table.history()])
+table.compact()
+table.close()
 spark.stop()

@@ -33,7 +33,7 @@ def submit(spark, script, folder, request, settings, status=0):
     (folder / "request.json").write_text(json.dumps(request))
     settings = CLUSTER | event_log(folder) | settings
     script = TESTS / "harness/spark" / script
-    log = spark.submit(script, folder, settings, timeout=300 + IDLE_SECONDS, expected_status=status)
+    log = spark.submit(script, folder, settings, timeout=200 + IDLE_SECONDS, expected_status=status)
     report = json.loads((folder / "report.json").read_text())
     return SimpleNamespace(folder=folder, log=log, report=report, events=Events(folder), **request)
 
@@ -49,6 +49,7 @@ def job(spark, tmp_path_factory):
     settings = {
         "spark.master": "local-cluster[2,1,1024]",
         "spark.cores.max": 2,
+        "spark.ui.liveUpdate.period": 0,
         "spark.shuffle.readHostLocalDisk": "false",
         "spark.shuffle.io.maxRetries": 0,
     }
@@ -73,6 +74,7 @@ def next_job(spark, job, tmp_path_factory):
         "spark.speculation.task.duration.threshold": "1ms",
         "spark.speculation.efficiency.enabled": "false",
         "spark.locality.wait": 0,
+        "spark.sql.adaptive.advisoryPartitionSizeInBytes": "64k",
     }
     return submit(spark, "speculation_job.py", tmp_path_factory.mktemp("next"), request, settings)
 
@@ -120,9 +122,10 @@ def test_data_frames_and_sql_change_one_table(job):
 
 
 @pytest.mark.parametrize(
-    ("label", "expected"), [("upsert", [2, 1, 0, 6]), ("sql merge", [2, 3, 1, 8])]
+    ("label", "expected"), [("upsert", [2, 1, 0, 6]), ("sql merge", [2, 3, 1, 0])]
 )
 def test_the_ui_has_a_writes_metrics(job, label, expected):
+    # That MERGE goes by address, so it is Spark's join that reads the table.
     metrics = job.events.metrics(label)
     names = ("rows inserted", "rows updated", "rows deleted", "table keys read")
 

@@ -16,6 +16,8 @@ def test_the_example_runs(spark, tmp_path):
     assert "Unpaid: [1, 3, 4]" in log
     assert "Updated and deleted: 1 1" in log
     assert "|  5|   new| 60.0|" in log
+    assert "Refused: DuplicateKeyException" in log
+    assert "Versions: [5, 4, 3, 2, 1]" in log
     assert stored(tmp_path / "orders.lance").to_pydict() == {
         "id": [1, 2, 4, 5],
         "status": ["paid", "paid", "new", "new"],

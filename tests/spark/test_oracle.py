@@ -39,7 +39,7 @@ def job(spark, tmp_path_factory):
     folder = tmp_path_factory.mktemp("oracle")
     seeds = list(range(FIRST, LAST + 1))
     (folder / "request.json").write_text(json.dumps({"seeds": seeds}))
-    script, settings = TESTS / "harness/spark/oracle_job.py", all_formats(folder) | LEAN
+    script, settings = TESTS / "harness/spark/oracle_job.py", all_formats(spark, folder) | LEAN
     spark.submit(script, folder, settings, peer_jars(spark), timeout=300 + 120 * len(seeds))
     steps = [json.loads(line) for line in (folder / "steps.jsonl").read_text().splitlines()]
     return SimpleNamespace(folder=folder, steps=steps)
@@ -51,7 +51,7 @@ def describe(step):
     for name, other in (("delta", "lance"), ("lance", "delta")):
         lines.append(f"{name}: {step[name].get('error', step[name].get('answer'))}")
         own = set(step[name].get("rows", ())) - set(step[other].get("rows", ()))
-        lines += (f"  only here: {row}" for row in sorted(own))
+        lines += (f"  only here: {row}" for row in sorted(own)[:4])
     return "\n".join(lines)
 
 

@@ -5,9 +5,9 @@ It loses an executor at its start, and ends by killing its driver.
 
 import json
 import os
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
@@ -19,29 +19,35 @@ from harness.spark.processes import driver, executors
 
 # Relative, although each executor has another working directory.
 LOCAL = "local.lance"
+TASK_BYTES = "spark.sql.adaptive.advisoryPartitionSizeInBytes"
 
 
-def kill_an_executor_after(files: int) -> None:
-    """Kills one of this job's executors once the table has this many data files."""
-    victim = executors()[0]
-    deadline = time.monotonic() + 120
-    while len(os.listdir(f"{LOCAL}/data")) < files:
-        if time.monotonic() > deadline:
-            raise TimeoutError("the merge wrote no files")
-        time.sleep(0.005)
-    victim.kill()
+def kill_an_executor(spark: SparkSession, ended: Event) -> None:
+    """Kills one of this job's executors once some partitions of a merge are done, but not all."""
+    victim, status = executors()[0], spark.sparkContext.statusTracker()
+    while not ended.wait(0.005):
+        for job in status.getActiveJobsIds():
+            last = status.getStageInfo(max(status.getJobInfo(job).stageIds))
+            if last and last.name.endswith(": merge") and last.numCompletedTasks >= 3:
+                victim.kill()
+                return
 
 
 def merge_through_a_kill(spark: SparkSession, rows: int) -> dict[str, Any]:
     """Gives source row n the key 2n or 2n + 1, by a coin that is tossed whenever it is computed."""
     target = table(spark, LOCAL)
-    made = target.insert().execute(spark.range(0, rows, 1, 4).selectExpr("id", "-1L AS n")._jdf)
+    target.insert().execute(spark.range(0, rows, 1, 4).selectExpr("id", "-1L AS n")._jdf)
     coin = "IF(double(reflect('java.lang.Math', 'random')) < 0.5, 0, 1)"
     source = spark.range(0, rows, 1, 16).selectExpr(f"2 * id + {coin} AS id", "id AS n")
+    spark.conf.set(TASK_BYTES, "64k")
     with ThreadPoolExecutor(1) as pool:
-        killed = pool.submit(kill_an_executor_after, made.numFilesWritten() + 4)
-        result = upsert(spark, target, "id").execute(source._jdf)
+        killed = pool.submit(kill_an_executor, spark, ended := Event())
+        try:
+            result = upsert(spark, target, "id").execute(source._jdf)
+        finally:
+            ended.set()
         killed.result()
+    spark.conf.unset(TASK_BYTES)
     return {"updated": result.numUpdatedRows(), "inserted": result.numInsertedRows()}
 
 
@@ -59,6 +65,8 @@ def merge_with_secrets(spark: SparkSession, uri: str, storage: dict[str, str]) -
 
 def use_data_frames(spark: SparkSession, uri: str, storage: dict[str, str]) -> dict[str, Any]:
     options = {f"storage.{key}": value for key, value in storage.items()}
+    # Spark does not take this name for a secret's.
+    options["storage.azure_storage_account_key"] = storage["aws_secret_access_key"]
 
     def write(first: int, end: int, value: str) -> Any:
         rows = spark.range(first, end, 1, 2).selectExpr("id", f"'{value}' AS v")
@@ -76,7 +84,7 @@ def use_data_frames(spark: SparkSession, uri: str, storage: dict[str, str]) -> d
 def use_sql(spark: SparkSession, uri: str) -> dict[str, Any]:
     """The catalog has the storage options."""
     name = f"lance.`{uri}`"
-    merge = f"""MERGE INTO {name} t USING range(0, 10, 1, 2) s ON t.id = s.id
+    merge = f"""MERGE INTO {name} t USING (SELECT * FROM range(0, 10, 1, 2)) s ON t.id = s.id
         WHEN MATCHED AND s.id = 0 THEN DELETE
         WHEN MATCHED AND t.v = 'created' THEN UPDATE SET v = initcap(t.v)
         WHEN NOT MATCHED THEN INSERT (id, v) VALUES (s.id, 'merged')"""
@@ -85,6 +93,9 @@ def use_sql(spark: SparkSession, uri: str) -> dict[str, Any]:
     spark.sparkContext.setJobDescription("other statements")
     spark.sql(f"UPDATE {name} SET v = reverse(v) WHERE id = 9")
     spark.sql(f"DELETE FROM {name} WHERE id = 7")
+    if spark.version >= "4.1":
+        # Spark pads these rows with a NULL for v, which must not be stored.
+        spark.range(1, 3).writeTo(name).option("mergeKeys", "id").append()
     questions = [f"EXPLAIN EXTENDED {merge}", f"EXPLAIN FORMATTED SELECT * FROM {name}"]
     questions += [f"DESCRIBE TABLE EXTENDED {name}", f"SHOW TBLPROPERTIES {name}"]
     return {"counts": counts.asDict(), "shown": [str(spark.sql(q).collect()) for q in questions]}

@@ -11,13 +11,16 @@ OURS = {
 }
 
 
-def all_formats(folder: Path) -> dict[str, str]:
+def all_formats(spark: Distribution, folder: Path) -> dict[str, str]:
     """Settings under which the tables are lance.`path`, delta.`path` and those of `ice`."""
     extensions = [
         "io.delta.sql.DeltaSparkSessionExtension",
         OURS["spark.sql.extensions"],
         "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
     ]
+    if spark.version.startswith("3."):
+        # There, the manual has ours named first.
+        extensions[:2] = reversed(extensions[:2])
     return OURS | {
         "spark.sql.extensions": ",".join(extensions),
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",

@@ -103,7 +103,9 @@ def _step(random: Random, kind: str, collations: bool) -> Step:
     # Spark promises no order among a filter's terms, nor that it skips rows which a join will drop.
     # So only a value, or a whole WHERE, may be able to fail.
     guards = replace(scope, risky=not ansi)
-    if kind == "merge":
+    if kind == "merge" and random.random() < 0.4:
+        sql = _plain_merge(scope, guards)
+    elif kind == "merge":
         sql = _merge(scope, guards, repeats)
     else:
         write = {"update": _update, "delete": _delete, "insert": _insert, "select": _select}[kind]
@@ -205,6 +207,32 @@ def _merge(scope: Scope, guards: Scope, repeats: bool) -> str:
             *clauses("NOT MATCHED BY SOURCE", by_source, ("t.",)),
         ]
     )
+
+
+def _plain_merge(scope: Scope, guards: Scope) -> str:
+    """Equal keys, comparisons, and values from the source: what our engine may run by itself."""
+    random = scope.random
+
+    def condition(*aliases: str) -> str:
+        first, second = (guards.over(*aliases).comparison() for _ in range(2))
+        forms = [first, first, f"({first} OR {second})", f"NOT ({first} AND {second})"]
+        return f" AND {random.choice(forms)}"
+
+    keys = random.choice([["id"]] * 8 + [["id", "b"], ["id", "d"], ["w"], ["x"], ["m"], ["ts"]])
+    equals = random.choice(("=", "=", "=", "<=>"))
+    on = " AND ".join(f"t.{key} {equals} s.{key}" for key in keys)
+    start = f"MERGE INTO {TABLE} t USING changes s ON {on}"
+    if random.random() < 0.2:
+        return f"{start} WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
+    source = random.choice((scope, guards)).over("s.")
+    clauses = [f"WHEN MATCHED{condition('t.', 's.')} THEN {_action(source, 'MATCHED')}"]
+    for when, aliases in (("MATCHED", ("t.", "s.")), ("NOT MATCHED", ("s.",))):
+        if random.random() < 0.6:
+            guard = condition(*aliases) if random.random() < 0.4 else ""
+            clauses.append(f"WHEN {when}{guard} THEN {_action(source, when)}")
+    if random.random() < 0.25:
+        clauses.append(f"WHEN NOT MATCHED BY SOURCE{condition('t.')} THEN DELETE")
+    return " ".join([start, *clauses])
 
 
 def _action(scope: Scope, when: str) -> str:

@@ -1,17 +1,17 @@
 package io.lancemerge.spark;
 
-import io.lancemerge.spark.internal.table.TableLocation;
-import io.lancemerge.spark.internal.write.TableWriter;
 import io.lancemerge.InsertResult;
 import io.lancemerge.LanceMergeException;
 import io.lancemerge.WriteBuilder;
 import io.lancemerge.internal.Access;
-import io.lancemerge.internal.TableHandle;
+import io.lancemerge.spark.internal.table.TableLocation;
+import io.lancemerge.spark.internal.write.TableWriter;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
 /**
- * An insert from Spark, made by {@link SparkLance#insert()}. Large partitions write their own files, and small ones share theirs. There is no shuffle, and the table keeps the Dataset's order.
+ * An insert from Spark, made by {@link SparkLance#insert()}. Large partitions write their own
+ * files, and small ones share theirs. There is no shuffle, and the table keeps the Dataset's order.
  *
  * <p>{@code parallelism}, {@code memoryLimit} and {@code tempDirectory} hold for each task.
  */

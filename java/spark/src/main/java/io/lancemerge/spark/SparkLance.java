@@ -1,10 +1,9 @@
 package io.lancemerge.spark;
 
-import io.lancemerge.spark.internal.table.TableLocation;
 import static io.lancemerge.internal.Arguments.required;
 
 import io.lancemerge.TableOptions;
-import io.lancemerge.internal.Relocation;
+import io.lancemerge.spark.internal.table.TableLocation;
 
 /**
  * A Lance table that Spark jobs write to. The executors match and write the rows, and the driver

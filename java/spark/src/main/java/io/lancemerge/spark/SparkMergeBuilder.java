@@ -1,12 +1,11 @@
 package io.lancemerge.spark;
 
-import io.lancemerge.spark.internal.table.TableLocation;
-import io.lancemerge.spark.internal.write.TableWriter;
 import io.lancemerge.LanceMergeException;
 import io.lancemerge.MergeBuilder;
 import io.lancemerge.MergeResult;
 import io.lancemerge.internal.Access;
-import io.lancemerge.internal.TableHandle;
+import io.lancemerge.spark.internal.table.TableLocation;
+import io.lancemerge.spark.internal.write.TableWriter;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
@@ -14,7 +13,8 @@ import org.apache.spark.sql.Row;
  * A merge from Spark, made by {@link SparkLance#mergeInsert}. {@link MergeBuilder} describes its
  * clauses.
  *
- * <p>{@code parallelism}, {@code memoryLimit} and {@code tempDirectory} hold for each task. The source is held until the call ends, so {@code spillForRetry} has no effect.
+ * <p>{@code parallelism}, {@code memoryLimit} and {@code tempDirectory} hold for each task. The
+ * source is held until the call ends, so {@code spillForRetry} has no effect.
  */
 public final class SparkMergeBuilder extends MergeBuilder<SparkMergeBuilder> {
   private final TableLocation location;
@@ -42,6 +42,7 @@ public final class SparkMergeBuilder extends MergeBuilder<SparkMergeBuilder> {
   private MergeResult run(Dataset<Row> source, boolean dryRun) {
     Access access = Access.get();
     TableWriter writer = new TableWriter(location, access.options(this), access.listener(this));
-    return access.mergeResult(writer.merge(source, access.mergeSpec(this), dryRun, TableWriter.IfMissing.FAIL));
+    return access.mergeResult(
+        writer.merge(source, access.mergeSpec(this), dryRun, TableWriter.IfMissing.FAIL));
   }
 }

@@ -34,14 +34,20 @@ class CasesTest extends SparkFixture {
             CaseFiles.generated().stream()
                 .filter(test -> EXHAUSTIVE || test.name().hashCode() % SAMPLE == 0))
         .filter(test -> test.name().contains(System.getProperty("conformance.filter", "")))
-        .flatMap(test -> Stream.of(true, false).filter(spread -> spread || EXHAUSTIVE || test.name().length() % 4 == 0).map(spread -> Arguments.of(test, spread)));
+        .flatMap(
+            test ->
+                Stream.of(true, false)
+                    .filter(spread -> spread || EXHAUSTIVE || test.name().length() % 4 == 0)
+                    .map(spread -> Arguments.of(test, spread)));
   }
 
   @ParameterizedTest(name = "{0}, spread: {1}")
   @MethodSource("cases")
   void holds(Case test, boolean spread) {
     // Files are counted as one process writes them.
-    boolean countsFiles = test.steps().stream().anyMatch(step -> !step.outcome().counts().getOrDefault("files", "0").equals("0"));
+    boolean countsFiles =
+        test.steps().stream()
+            .anyMatch(step -> !step.outcome().counts().getOrDefault("files", "0").equals("0"));
     sizes(spread ? 0 : 1 << 25, countsFiles ? 1 << 26 : 2000);
     assumeFalse(test.except().contains("supplier"), "a Dataset can be read again");
     try {

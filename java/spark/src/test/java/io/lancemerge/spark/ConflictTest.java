@@ -1,9 +1,7 @@
 package io.lancemerge.spark;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.lancemerge.CommitConflictException;
 import io.lancemerge.MergeResult;
 import io.lancemerge.conformance.Race;
 import java.util.Map;
@@ -57,8 +55,11 @@ class ConflictTest extends SparkFixture {
 
     upsert().progress(raceAndLoseBlocks()).execute(shifting);
 
-    assertThat(values()).isEqualTo(Map.of(0L, 10L, 1L, 10L, 3L, 100L, 50L, 1L, 51L, 1L, 52L, 1L, 53L, 1L));
-    assertThat(files()).filteredOn(file -> file.getParent().endsWith("data")).hasSameSizeAs(fragmentRows());
+    assertThat(values())
+        .isEqualTo(Map.of(0L, 10L, 1L, 10L, 3L, 100L, 50L, 1L, 51L, 1L, 52L, 1L, 53L, 1L));
+    assertThat(files())
+        .filteredOn(file -> file.getParent().endsWith("data"))
+        .hasSameSizeAs(fragmentRows());
   }
 
   /** Four rows in two partitions, with v = 1. */
@@ -78,7 +79,10 @@ class ConflictTest extends SparkFixture {
           table().insert().execute(range(3, 4, 1, "100"));
           ((MapOutputTrackerMaster) SparkEnv.get().mapOutputTracker())
               .removeOutputsOnExecutor("driver");
-          context().getPersistentRDDs().keySet().forEach(rdd -> SparkEnv.get().blockManager().master().removeRdd(rdd, true));
+          context()
+              .getPersistentRDDs()
+              .keySet()
+              .forEach(rdd -> SparkEnv.get().blockManager().master().removeRdd(rdd, true));
         });
   }
 }

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lancemerge.LanceTable;
 import io.lancemerge.MergeResult;
+import io.lancemerge.WriteMode;
 import io.lancemerge.conformance.Race;
 import io.lancemerge.conformance.cases.Folders;
 import java.io.IOException;
@@ -116,7 +117,8 @@ class RebaseTest extends SparkFixture {
     return table()
         .mergeInsert("id")
         .whenMatchedUpdate(Map.of("v", "target.v + source.v"))
-        .whenNotMatchedInsertAll();
+        .whenNotMatchedInsertAll()
+        .writeMode(WriteMode.REWRITE_ROWS);
   }
 
   private void compact() {

@@ -1,7 +1,5 @@
 package io.lancemerge.spark;
 
-import org.junit.jupiter.api.AfterEach;
-import org.apache.spark.sql.DataFrameWriter;
 import io.lancemerge.LanceTable;
 import io.lancemerge.conformance.cases.Folders;
 import io.lancemerge.conformance.cases.Tables;
@@ -13,9 +11,11 @@ import java.util.stream.Collectors;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
 import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.sql.DataFrameWriter;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.io.TempDir;
 
 /** One Spark for all tests, with two cores and three attempts at a task, and a table for each. */
@@ -79,7 +79,8 @@ public abstract class SparkFixture {
 
   /** The live rows of each fragment, in their order. */
   List<Long> fragmentRows() {
-    Dataset<Row> counts = read().selectExpr("_rowaddr DIV 4294967296 AS fragment").groupBy("fragment").count();
+    Dataset<Row> counts =
+        read().selectExpr("_rowaddr DIV 4294967296 AS fragment").groupBy("fragment").count();
     return counts.orderBy("fragment").collectAsList().stream().map(row -> row.getLong(1)).toList();
   }
 

@@ -1,21 +1,25 @@
 package io.lancemerge.spark;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.lancemerge.LanceTable;
+import io.lancemerge.Source;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
-import org.junit.jupiter.api.BeforeEach;
 import java.util.function.Consumer;
-import org.junit.jupiter.params.provider.CsvSource;
-import org.apache.spark.sql.types.DataTypes;
-import io.lancemerge.LanceTable;
-import java.util.List;
-import org.junit.jupiter.params.ParameterizedTest;
-import io.lancemerge.Source;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.provider.ValueSource;
-import static org.assertj.core.api.Assertions.assertThat;
 import org.apache.spark.sql.api.java.UDF1;
+import org.apache.spark.sql.types.DataTypes;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
-/** Another writer commits while Spark computes a statement's values. The table has ids 0 to 9, and v = 10. */
+/**
+ * Another writer commits while Spark computes a statement's values. The table has ids 0 to 9, and v
+ * = 10.
+ */
 class SqlRaceTest extends SparkFixture {
   private static final AtomicReference<Runnable> OTHER_WRITER = new AtomicReference<>();
   private static final AtomicInteger COMPUTED = new AtomicInteger();
@@ -49,7 +53,12 @@ class SqlRaceTest extends SparkFixture {
   }
 
   private static Consumer<LanceTable> upsertOf(long id, long v) {
-    return table -> table.mergeInsert("id").whenMatchedUpdateAll().whenNotMatchedInsertAll().execute(Source.records(Item.class, List.of(new Item(id, v))));
+    return table ->
+        table
+            .mergeInsert("id")
+            .whenMatchedUpdateAll()
+            .whenNotMatchedInsertAll()
+            .execute(Source.records(Item.class, List.of(new Item(id, v))));
   }
 
   @ParameterizedTest
@@ -60,7 +69,11 @@ class SqlRaceTest extends SparkFixture {
     race(MERGE, upsertOf(7, 70).andThen(LanceTable::compact));
 
     assertThat(COMPUTED).hasValue(1);
-    assertThat(values()).hasSize(11).containsEntry(3L, 11L).containsEntry(7L, 70L).containsEntry(20L, 0L);
+    assertThat(values())
+        .hasSize(11)
+        .containsEntry(3L, 11L)
+        .containsEntry(7L, 70L)
+        .containsEntry(20L, 0L);
   }
 
   @ParameterizedTest
@@ -91,7 +104,9 @@ class SqlRaceTest extends SparkFixture {
 
   @Test
   void aStatementThatReadsItsOwnTableSeesEveryChange() {
-    race("MERGE INTO $t t USING (SELECT sum(v) AS v FROM $t) s ON t.id = 0 WHEN MATCHED THEN UPDATE SET v = racing(s.v)", table -> table.delete("id = 9").execute());
+    race(
+        "MERGE INTO $t t USING (SELECT sum(v) AS v FROM $t) s ON t.id = 0 WHEN MATCHED THEN UPDATE SET v = racing(s.v)",
+        table -> table.delete("id = 9").execute());
 
     assertThat(values()).hasSize(9).containsEntry(0L, 90L);
   }

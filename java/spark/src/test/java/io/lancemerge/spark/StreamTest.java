@@ -1,39 +1,48 @@
 package io.lancemerge.spark;
 
-import org.apache.commons.lang3.exception.ExceptionUtils;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.Callable;
-import org.apache.spark.sql.streaming.DataStreamWriter;
-import org.apache.spark.sql.Dataset;
-import java.nio.file.Files;
-import org.apache.spark.api.java.function.FilterFunction;
-import java.io.IOException;
-import io.lancemerge.InvalidInputException;
-import java.util.List;
-import java.util.Map;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.apache.spark.sql.Row;
-import org.apache.spark.sql.streaming.StreamingQuery;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.provider.ValueSource;
-import org.apache.spark.api.java.function.VoidFunction2;
+import static io.lancemerge.spark.StreamOptions.option;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
+
+import io.lancemerge.InvalidInputException;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.apache.commons.lang3.exception.ExceptionUtils;
+import org.apache.spark.api.java.function.FilterFunction;
+import org.apache.spark.api.java.function.VoidFunction2;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.streaming.DataStreamWriter;
+import org.apache.spark.sql.streaming.StreamingQuery;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
 class StreamTest extends SparkFixture {
   private static final String ADD =
       "MERGE INTO t USING s ON t.word = s.word WHEN MATCHED THEN UPDATE SET n = t.n + s.n WHEN NOT MATCHED THEN INSERT *";
   private static final AtomicBoolean RUNNING = new AtomicBoolean();
 
   private Dataset<Row> words() throws IOException {
-    return SPARK.readStream().text(Files.createDirectories(folder.resolve("input")).toString()).selectExpr("value AS word", "1L AS n");
+    return SPARK
+        .readStream()
+        .text(Files.createDirectories(folder.resolve("input")).toString())
+        .selectExpr("value AS word", "1L AS n");
   }
 
   private DataStreamWriter<Row> checkpointed(Dataset<Row> rows) {
-    return rows.writeStream().option("checkpointLocation", folder.resolve("checkpoint").toString());
+    return option(
+        rows.writeStream(), "checkpointLocation", folder.resolve("checkpoint").toString());
   }
 
-  /** Runs one batch, runs it again as after a crash before Spark had recorded it, and runs another. */
+  /**
+   * Runs one batch, runs it again as after a crash before Spark had recorded it, and runs another.
+   */
   private void runWithAReplay(Callable<StreamingQuery> start) throws Exception {
     for (List<String> words : List.of(List.of("a", "b"), List.of("b", "c"))) {
       Files.deleteIfExists(folder.resolve("checkpoint/commits/0"));
@@ -56,7 +65,8 @@ class StreamTest extends SparkFixture {
   void aMergeStatementIsNotRepeated() throws Exception {
     sql("CREATE TABLE $t (word STRING, n BIGINT)");
 
-    runWithAReplay(() -> checkpointed(words()).format("lance-merge").option("merge", ADD).start(uri()));
+    runWithAReplay(
+        () -> option(checkpointed(words()).format("lance-merge"), "merge", ADD).start(uri()));
 
     assertThat(values()).isEqualTo(Map.of("a", 1L, "b", 2L, "c", 1L));
   }
@@ -64,9 +74,13 @@ class StreamTest extends SparkFixture {
   @ParameterizedTest
   @ValueSource(strings = {"update", "complete"})
   void anAggregateKeepsItsStateThroughAReplay(String mode) throws Exception {
-    Map<String, String> options = mode.equals("update") ? Map.of("mergeKeys", "word") : Map.of();
+    DataStreamWriter<Row> counts =
+        checkpointed(words().groupBy("word").count()).format("lance-merge").outputMode(mode);
+    if (mode.equals("update")) {
+      option(counts, "mergeKeys", "word");
+    }
 
-    runWithAReplay(() -> checkpointed(words().groupBy("word").count()).format("lance-merge").outputMode(mode).options(options).start(uri()));
+    runWithAReplay(() -> counts.start(uri()));
 
     assertThat(values()).isEqualTo(Map.of("a", 1L, "b", 2L, "c", 1L));
   }
@@ -74,7 +88,8 @@ class StreamTest extends SparkFixture {
   @Test
   void aBatchThatIsSkippedInForeachBatchStillFillsTheState() throws Exception {
     SparkLance table = table();
-    VoidFunction2<Dataset<Row>, Long> append = (batch, id) -> table.insert().idempotent("words", id).execute(batch);
+    VoidFunction2<Dataset<Row>, Long> append =
+        (batch, id) -> table.insert().idempotent("words", id).execute(batch);
 
     runWithAReplay(() -> checkpointed(words().dropDuplicates("word")).foreachBatch(append).start());
 
@@ -96,18 +111,29 @@ class StreamTest extends SparkFixture {
     VoidFunction2<Dataset<Row>, Long> each = (batch, id) -> merge.execute(batch);
     DataStreamWriter<Row> stream = checkpointed(words().filter(waits));
     Files.write(folder.resolve("input/0"), List.of("a"));
-    StreamingQuery query = inForeachBatch ? stream.foreachBatch(each).start() : stream.format("lance-merge").option("mergeKeys", "word").start(uri());
+    StreamingQuery query =
+        inForeachBatch
+            ? stream.foreachBatch(each).start()
+            : option(stream.format("lance-merge"), "mergeKeys", "word").start(uri());
     await().untilTrue(RUNNING);
 
     query.stop();
 
-    assertThat(query.exception().isDefined()).as("%s", query.exception().map(ExceptionUtils::getStackTrace)).isFalse();
+    assertThat(query.exception().isDefined())
+        .as("%s", query.exception().map(ExceptionUtils::getStackTrace))
+        .isFalse();
     assertThat(rows()).isEmpty();
   }
 
   @Test
   void updatesNeedKeys() {
-    assertThatThrownBy(() -> checkpointed(words().groupBy("word").count()).format("lance-merge").outputMode("update").start(uri()))
-        .isInstanceOf(InvalidInputException.class).hasMessageContaining("mergeKeys");
+    assertThatThrownBy(
+            () ->
+                checkpointed(words().groupBy("word").count())
+                    .format("lance-merge")
+                    .outputMode("update")
+                    .start(uri()))
+        .isInstanceOf(InvalidInputException.class)
+        .hasMessageContaining("mergeKeys");
   }
 }

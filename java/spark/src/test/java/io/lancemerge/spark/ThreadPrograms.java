@@ -70,13 +70,10 @@ final class ThreadPrograms {
       try (SparkSession spark = start()) {
         for (int round = 0; round < 2; round++) {
           Files.write(input.resolve(round + ".txt"), List.of("" + round, "" + (round + 1)));
+          Dataset<Row> ids =
+              spark.readStream().text(input.toString()).selectExpr("bigint(value) AS id");
           StreamingQuery query =
-              spark
-                  .readStream()
-                  .text(input.toString())
-                  .selectExpr("bigint(value) AS id")
-                  .writeStream()
-                  .option("checkpointLocation", args[0] + "/checkpoint")
+              StreamOptions.option(ids.writeStream(), "checkpointLocation", args[0] + "/checkpoint")
                   .foreachBatch(write)
                   .start();
           query.processAllAvailable();

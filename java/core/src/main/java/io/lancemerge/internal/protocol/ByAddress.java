@@ -1,9 +1,12 @@
 package io.lancemerge.internal.protocol;
 
+import java.io.Serializable;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
-import java.io.Serializable;
-/** Says that Spark has matched a merge's rows, and what it read of the table to do so. Immutable. */
+
+/**
+ * Says that Spark has matched a merge's rows, and what it read of the table to do so. Immutable.
+ */
 public final class ByAddress implements JsonWritable, Serializable {
   private static final long serialVersionUID = 1L;
 
@@ -21,7 +24,11 @@ public final class ByAddress implements JsonWritable, Serializable {
    * @param statement {@code delete} or {@code update}, or null for a MERGE
    */
   public ByAddress(
-      String column, List<String> keys, List<String> reads, boolean readsAllRows, @Nullable String statement) {
+      String column,
+      List<String> keys,
+      List<String> reads,
+      boolean readsAllRows,
+      @Nullable String statement) {
     this.column = column;
     this.keys = List.copyOf(keys);
     this.reads = List.copyOf(reads);

@@ -37,6 +37,11 @@ public final class ClusterCall implements JsonWritable, Serializable {
     return new ClusterCall(schema, options, null, false, overwrite);
   }
 
+  /** Whether it only counts. */
+  public boolean isDryRun() {
+    return dryRun;
+  }
+
   /** False for an insert. */
   public boolean isMerge() {
     return merge != null;

@@ -2,6 +2,7 @@ package io.lancemerge.internal.protocol;
 
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+
 /**
  * What one process does for a call on a cluster. The steps that route answer with one attachment
  * for each partition: its block, or no bytes.
@@ -49,12 +50,16 @@ public interface ClusterStep extends JsonWritable {
 
   /** Cuts a block that a partition of a merge has left. It needs no table. */
   static ClusterStep routeRemainder(byte[] block, byte[] cuts, int sender) {
-    return json -> json.put("name", "routeRemainder").attach(block).attach(cuts).put("sender", sender);
+    return json ->
+        json.put("name", "routeRemainder").attach(block).attach(cuts).put("sender", sender);
   }
 
   /** Runs one partition's blocks. Those of any remainder go to the file {@code spool}. */
   static ClusterStep runPartition(RoundContext context, SourceSpec blocks, @Nullable String spool) {
     return json ->
-        json.put("name", "runPartition").put("context", context).put("source", blocks).put("spool", spool);
+        json.put("name", "runPartition")
+            .put("context", context)
+            .put("source", blocks)
+            .put("spool", spool);
   }
 }

@@ -74,7 +74,8 @@ public final class JsonObject {
 
   /** A list of whole numbers that must be present. */
   public List<Long> numbers(String name) {
-    return ((List<?>) present(name)).stream().map(item -> ((Number) item).longValue()).collect(Collectors.toList());
+    return ((List<?>) present(name))
+        .stream().map(item -> ((Number) item).longValue()).collect(Collectors.toList());
   }
 
   /** A list of strings that may be null or absent. */

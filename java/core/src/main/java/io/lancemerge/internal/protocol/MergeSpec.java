@@ -71,6 +71,8 @@ public final class MergeSpec implements JsonWritable, Serializable, Cloneable {
         .put("parameters", parameters.unlessEmpty())
         .put("unchangedWhen", unchangedWhen.isEmpty() ? null : unchangedWhen)
         .put("sql", sql)
-        .put("statement", statement).put("repeatedMatches", repeatedMatches).put("byAddress", byAddress);
+        .put("statement", statement)
+        .put("repeatedMatches", repeatedMatches)
+        .put("byAddress", byAddress);
   }
 }

@@ -46,7 +46,11 @@ public final class RoundOutcome implements JsonWritable {
 
   @Override
   public void writeTo(Fields json) {
-    json.put("chosen", chosen.size()).put("rowsScanned", rowsScanned).put("held", held).put("sourceChanged", sourceChanged).put("failure", failure);
+    json.put("chosen", chosen.size())
+        .put("rowsScanned", rowsScanned)
+        .put("held", held)
+        .put("sourceChanged", sourceChanged)
+        .put("failure", failure);
     chosen.forEach(json::attach);
     discarded.forEach(json::attach);
   }

@@ -1,17 +1,19 @@
 package io.lancemerge.spark.internal.cluster;
 
-import org.apache.arrow.vector.ipc.ArrowReader;
-import org.apache.arrow.vector.types.pojo.ArrowType;
-import org.apache.arrow.memory.BufferAllocator;
-import org.apache.arrow.vector.types.pojo.Field;
 import java.io.IOException;
 import java.util.Iterator;
 import java.util.List;
-import org.apache.arrow.vector.types.pojo.Schema;
+import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.VarBinaryVector;
+import org.apache.arrow.vector.ipc.ArrowReader;
+import org.apache.arrow.vector.types.pojo.ArrowType;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.Schema;
+
 /** Hands blocks to the engine, each as a batch with one binary value. */
 final class BlockReader extends ArrowReader {
-  private static final Schema SCHEMA = new Schema(List.of(Field.nullable("block", ArrowType.Binary.INSTANCE)));
+  private static final Schema SCHEMA =
+      new Schema(List.of(Field.nullable("block", ArrowType.Binary.INSTANCE)));
 
   private final Iterator<byte[]> blocks;
   private long bytesRead;

@@ -1,17 +1,20 @@
 package io.lancemerge.spark.internal.cluster;
 
+import io.lancemerge.spark.internal.compat.Scala;
+import io.lancemerge.spark.internal.compat.ScalaSerializable;
 import java.util.ArrayList;
-import org.apache.spark.api.java.JavaRDD;
 import java.util.List;
-import scala.Option;
+import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.PartitionCoalescer;
 import org.apache.spark.rdd.PartitionGroup;
 import org.apache.spark.rdd.RDD;
-import io.lancemerge.spark.internal.compat.Scala;
-import java.io.Serializable;
+import scala.Option;
 import scala.Tuple2;
-/** Regroups the blocks of partitions into runs of even size, in their order and without a shuffle. */
-final class BlockRuns implements PartitionCoalescer, Serializable {
+
+/**
+ * Regroups the blocks of partitions into runs of even size, in their order and without a shuffle.
+ */
+final class BlockRuns implements PartitionCoalescer, ScalaSerializable {
   private static final long serialVersionUID = 1L;
 
   /** The places of the first and the last block of each run. */

@@ -1,35 +1,36 @@
 package io.lancemerge.spark.internal.cluster;
 
-import java.util.ArrayList;
-import org.apache.arrow.memory.BufferAllocator;
-import io.lancemerge.internal.Call;
-import java.io.Closeable;
-import io.lancemerge.internal.protocol.ClusterCall;
-import io.lancemerge.internal.protocol.ClusterStep;
-import java.io.DataInputStream;
-import java.io.File;
-import java.nio.file.Files;
-import java.io.IOException;
-import java.util.Iterator;
-import io.lancemerge.internal.protocol.JsonObject;
-import java.util.List;
-import org.apache.spark.util.LongAccumulator;
-import org.jspecify.annotations.Nullable;
-import java.nio.file.Path;
-import io.lancemerge.internal.protocol.Request;
-import org.apache.arrow.memory.RootAllocator;
-import io.lancemerge.internal.protocol.RoundContext;
-import io.lancemerge.spark.internal.compat.Scala;
-import org.apache.arrow.vector.types.pojo.Schema;
 import io.lancemerge.Source;
 import io.lancemerge.SourceException;
-import org.apache.spark.SparkEnv;
+import io.lancemerge.internal.Call;
 import io.lancemerge.internal.TableHandle;
-import org.apache.spark.util.TaskCompletionListener;
-import org.apache.spark.TaskContext;
-import scala.Tuple2;
-import org.apache.arrow.vector.VectorSchemaRoot;
+import io.lancemerge.internal.protocol.ClusterCall;
+import io.lancemerge.internal.protocol.ClusterStep;
+import io.lancemerge.internal.protocol.JsonObject;
+import io.lancemerge.internal.protocol.Request;
+import io.lancemerge.internal.protocol.RoundContext;
 import io.lancemerge.internal.protocol.WriteOptions;
+import io.lancemerge.spark.internal.compat.Scala;
+import java.io.Closeable;
+import java.io.DataInputStream;
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.List;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.types.pojo.Schema;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.TaskContext;
+import org.apache.spark.util.LongAccumulator;
+import org.apache.spark.util.TaskCompletionListener;
+import org.jspecify.annotations.Nullable;
+import scala.Tuple2;
+
 /** The engine's steps inside one Spark task. What they use is freed when the task ends. */
 final class ExecutorSteps {
   private static final long MIB = 1 << 20;
@@ -63,7 +64,8 @@ final class ExecutorSteps {
   /** A block of a batch's rows, and then one of these columns if there are any. */
   List<byte[]> toBlocks(VectorSchemaRoot batch, List<Long> keyColumns) {
     Source rows = Source.batches(List.of(batch));
-    return Call.run(rows, source -> request(ClusterStep.toBlocks(source, keyColumns))).attachments();
+    return Call.run(rows, source -> request(ClusterStep.toBlocks(source, keyColumns)))
+        .attachments();
   }
 
   /** The rows of a scan that have one of the keys. */
@@ -87,14 +89,21 @@ final class ExecutorSteps {
   }
 
   /** Cuts the keys of each scan. */
-  Iterator<List<byte[]>> routeTarget(Iterator<byte[]> scans, int partitions, LongAccumulator scanned) {
-    return Pull.flatMap(scans, scan -> List.of(scanning(ClusterStep.routeTarget(context, scan, partitions), scanned)));
+  Iterator<List<byte[]>> routeTarget(
+      Iterator<byte[]> scans, int partitions, LongAccumulator scanned) {
+    return Pull.flatMap(
+        scans,
+        scan -> List.of(scanning(ClusterStep.routeTarget(context, scan, partitions), scanned)));
   }
 
   /** Cuts the blocks that a partition of a merge has left. */
   Iterator<List<byte[]>> routeRemainder(Iterator<byte[]> blocks, byte[] cuts) {
     int sender = task.partitionId();
-    return Pull.flatMap(blocks, block -> List.of(Call.run(request(ClusterStep.routeRemainder(block, cuts, sender))).attachments()));
+    return Pull.flatMap(
+        blocks,
+        block ->
+            List.of(
+                Call.run(request(ClusterStep.routeRemainder(block, cuts, sender))).attachments()));
   }
 
   private List<byte[]> scanning(ClusterStep step, LongAccumulator scanned) {
@@ -108,7 +117,10 @@ final class ExecutorSteps {
     try {
       TableHandle opened = table();
       Source reader = Source.oneShot(new BlockReader(allocator, blocks));
-      return opened.call(reader, source -> request(ClusterStep.runPartition(context, source, spool))).attachments().get(0);
+      return opened
+          .call(reader, source -> request(ClusterStep.runPartition(context, source, spool)))
+          .attachments()
+          .get(0);
     } catch (SourceException e) {
       // Spark must see its own failures as they are, such as a lost shuffle file.
       throw Scala.rethrow(e.getCause() == null ? e : e.getCause());
@@ -117,13 +129,19 @@ final class ExecutorSteps {
 
   /** Runs one partition of a merge, and gives its result and then the blocks of its remainder. */
   Iterator<Tuple2<long[], byte[]>> merge(Iterator<byte[]> blocks) throws IOException {
-    Path spool = Files.createTempFile(Path.of(withTaskDefaults.options().tempDirectory), "lance-merge-", null);
+    Path spool =
+        Files.createTempFile(
+            Path.of(withTaskDefaults.options().tempDirectory), "lance-merge-", null);
     this.<Closeable>closeAtEnd(() -> Files.deleteIfExists(spool));
     byte[] result = runPartition(blocks, spool.toString());
     DataInputStream remainder = closeAtEnd(new DataInputStream(Files.newInputStream(spool)));
     return Pull.concat(
         List.of(HeldEntry.of(HeldEntry.RESULT, result)).iterator(),
-        Pull.of(() -> remainder.available() == 0 ? null : List.of(HeldEntry.ofRows(remainder.readNBytes(remainder.readInt()), 0))));
+        Pull.of(
+            () ->
+                remainder.available() == 0
+                    ? null
+                    : List.of(HeldEntry.ofRows(remainder.readNBytes(remainder.readInt()), 0))));
   }
 
   private Request request(ClusterStep step) {

@@ -1,23 +1,28 @@
 package io.lancemerge.spark.internal.cluster;
 
+import io.lancemerge.internal.protocol.RoundOutcome;
 import java.util.ArrayList;
-import java.util.stream.Collectors;
-import java.util.function.Consumer;
-import org.apache.spark.api.java.function.FlatMapFunction;
 import java.util.Iterator;
-import org.apache.spark.api.java.JavaRDD;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
-import io.lancemerge.internal.protocol.RoundOutcome;
-import org.apache.spark.storage.StorageLevel;
+import java.util.function.Consumer;
 import java.util.function.ToLongFunction;
+import java.util.stream.Collectors;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.api.java.function.FlatMapFunction;
+import org.apache.spark.storage.StorageLevel;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 import scala.Tuple2;
+
 /**
- * Blocks that the executors hold between jobs, in memory or on disk. Spark computes a lost partition
- * again, and need not get the same rows, so each later read is checked against the first.
+ * Blocks that the executors hold between jobs, in memory or on disk. Spark computes a lost
+ * partition again, and need not get the same rows, so each later read is checked against the first.
  */
 final class HeldBlocks implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(HeldBlocks.class);
+
   /** Each task that takes a part of a partition reads through all of it. */
   private static final int MOST_RUNS_IN_PARTITION = 8;
 
@@ -39,7 +44,8 @@ final class HeldBlocks implements AutoCloseable {
    */
   void compute(Consumer<byte[]> discard) {
     long each = driverBytes / Math.max(1, entries.getNumPartitions());
-    JavaRDD<HeldShare> rdd = entries.mapPartitions(own -> List.of(new HeldShare(own, each)).iterator());
+    JavaRDD<HeldShare> rdd =
+        entries.mapPartitions(own -> List.of(new HeldShare(own, each)).iterator());
     shares = jobs.collect(rdd, share -> share.result, discard);
   }
 
@@ -47,7 +53,10 @@ final class HeldBlocks implements AutoCloseable {
   void report(RoundOutcome outcome) {
     shares.stream().map(share -> share.result).filter(Objects::nonNull).forEach(outcome::choose);
     boolean hasKeys = shares.stream().allMatch(share -> share.hasAllKeys);
-    outcome.hold(sum(share -> share.rows), sum(share -> share.bytes), hasKeys ? sum(share -> share.keyBytes) : null);
+    outcome.hold(
+        sum(share -> share.rows),
+        sum(share -> share.bytes),
+        hasKeys ? sum(share -> share.keyBytes) : null);
   }
 
   private long sum(ToLongFunction<HeldShare> amount) {
@@ -57,10 +66,12 @@ final class HeldBlocks implements AutoCloseable {
   /** The blocks of one kind, whose partitions fail at their end if they are not the same. */
   JavaRDD<byte[]> blocks(int kind) {
     long[] digests = shares.stream().mapToLong(share -> share.digest).toArray();
-    return entries.mapPartitionsWithIndex((partition, own) -> checked(own, kind, partition, digests[partition]), true);
+    return entries.mapPartitionsWithIndex(
+        (partition, own) -> checked(own, kind, partition, digests[partition]), true);
   }
 
-  private static Iterator<byte[]> checked(Iterator<Tuple2<long[], byte[]>> entries, int kind, int partition, long wanted) {
+  private static Iterator<byte[]> checked(
+      Iterator<Tuple2<long[], byte[]>> entries, int kind, int partition, long wanted) {
     long[] digest = {0};
     return Pull.of(
         () -> {
@@ -80,7 +91,8 @@ final class HeldBlocks implements AutoCloseable {
 
   /** Brings the blocks of one kind to the driver, in order. */
   List<byte[]> fetch(int kind) {
-    List<List<byte[]>> all = shares.stream().map(share -> share.blocks(kind)).collect(Collectors.toList());
+    List<List<byte[]>> all =
+        shares.stream().map(share -> share.blocks(kind)).collect(Collectors.toList());
     if (all.contains(null)) {
       all = jobs.collect(blocks(kind).glom().map(ArrayList::new));
     }
@@ -93,10 +105,13 @@ final class HeldBlocks implements AutoCloseable {
    * @param write makes one result of each run
    * @return those results and the ones that are held, in the order of their rows
    */
-  List<byte[]> writeInRuns(int tasks, FlatMapFunction<Iterator<byte[]>, byte[]> write, Consumer<byte[]> discard) {
+  List<byte[]> writeInRuns(
+      int tasks, FlatMapFunction<Iterator<byte[]>, byte[]> write, Consumer<byte[]> discard) {
     long total = sum(share -> share.bytes);
     long largest = shares.stream().mapToLong(share -> share.bytes).max().orElse(0);
-    BlockRuns runs = new BlockRuns(shares, Math.min(tasks, total * MOST_RUNS_IN_PARTITION / Math.max(1, largest)));
+    BlockRuns runs =
+        new BlockRuns(
+            shares, Math.min(tasks, total * MOST_RUNS_IN_PARTITION / Math.max(1, largest)));
     JavaRDD<byte[]> results = runs.regroup(blocks(HeldEntry.ROWS)).mapPartitions(write);
     Iterator<byte[]> written = jobs.collect(results, result -> result, discard).iterator();
     List<byte[]> all = new ArrayList<>();
@@ -109,10 +124,23 @@ final class HeldBlocks implements AutoCloseable {
     return all;
   }
 
+  /**
+   * It never fails, since the call may have committed. Spark frees what is left when it is
+   * collected.
+   */
   @Override
   public void close() {
-    if (!entries.context().isStopped()) {
+    // Spark would take a pending interrupt for its own, and clear it.
+    boolean interrupted = Thread.interrupted();
+    try {
       entries.unpersist(false);
+    } catch (Exception e) {
+      interrupted |= e instanceof InterruptedException;
+      LOG.debug("Cannot free the blocks of a call", e);
+    } finally {
+      if (interrupted) {
+        Thread.currentThread().interrupt();
+      }
     }
   }
 }

@@ -1,22 +1,23 @@
 package io.lancemerge.spark.internal.cluster;
 
-import java.io.ByteArrayOutputStream;
-import java.nio.ByteBuffer;
 import io.lancemerge.spark.internal.compat.Catalyst;
+import java.io.ByteArrayOutputStream;
 import java.io.DataOutputStream;
-import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.catalyst.InternalRow;
+import java.nio.ByteBuffer;
 import java.util.Iterator;
 import java.util.List;
-import scala.Option;
-import org.apache.spark.unsafe.Platform;
-import org.apache.spark.sql.execution.QueryExecution;
+import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.execution.SQLExecution;
-import org.apache.spark.sql.types.StructType;
-import scala.Tuple2;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.sql.execution.QueryExecution;
+import org.apache.spark.sql.execution.SQLExecution;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.unsafe.Platform;
+import scala.Option;
+import scala.Tuple2;
+
 /** A Dataset that is computed once for several queries, which all see the same rows or fail. */
 public final class HeldDataset implements AutoCloseable {
   private static final int BLOCK_BYTES = 1 << 20;
@@ -28,11 +29,16 @@ public final class HeldDataset implements AutoCloseable {
   public HeldDataset(Dataset<Row> origin) {
     StructType columns = origin.schema();
     QueryExecution query = origin.queryExecution();
-    ResultCollector jobs = new ResultCollector(new PermanentFailures(origin.sparkSession().sparkContext()));
+    ResultCollector jobs =
+        new ResultCollector(new PermanentFailures(origin.sparkSession().sparkContext()));
     blocks =
-        SQLExecution.withNewExecutionId(query, Option.apply("lance-merge"),
+        SQLExecution.withNewExecutionId(
+            query,
+            Option.apply("lance-merge"),
             () -> {
-              HeldBlocks held = new HeldBlocks(query.toRdd().toJavaRDD().mapPartitions(own -> pack(own, columns)), jobs, 0);
+              HeldBlocks held =
+                  new HeldBlocks(
+                      query.toRdd().toJavaRDD().mapPartitions(own -> pack(own, columns)), jobs, 0);
               try {
                 held.compute(result -> {});
               } catch (RuntimeException e) {
@@ -41,7 +47,10 @@ public final class HeldDataset implements AutoCloseable {
               }
               return held;
             });
-    rows = Catalyst.withRows(origin, blocks.blocks(HeldEntry.ROWS).flatMap(block -> unpack(block, columns.size())).rdd());
+    rows =
+        Catalyst.withRows(
+            origin,
+            blocks.blocks(HeldEntry.ROWS).flatMap(block -> unpack(block, columns.size())).rdd());
   }
 
   /** The same columns, under the same attributes. */
@@ -49,7 +58,8 @@ public final class HeldDataset implements AutoCloseable {
     return rows;
   }
 
-  private static Iterator<Tuple2<long[], byte[]>> pack(Iterator<InternalRow> rows, StructType columns) {
+  private static Iterator<Tuple2<long[], byte[]>> pack(
+      Iterator<InternalRow> rows, StructType columns) {
     UnsafeProjection toUnsafe = UnsafeProjection.create(columns);
     return Pull.of(
         () -> {
@@ -58,7 +68,8 @@ public final class HeldDataset implements AutoCloseable {
           long count = 0;
           for (; block.size() < BLOCK_BYTES && rows.hasNext(); count++) {
             InternalRow row = rows.next();
-            byte[] bytes = (row instanceof UnsafeRow ? (UnsafeRow) row : toUnsafe.apply(row)).getBytes();
+            byte[] bytes =
+                (row instanceof UnsafeRow ? (UnsafeRow) row : toUnsafe.apply(row)).getBytes();
             // Eight bytes, so that each row stays aligned.
             out.writeLong(bytes.length);
             out.write(bytes);

@@ -1,11 +1,12 @@
 package io.lancemerge.spark.internal.cluster;
 
+import org.apache.spark.sql.catalyst.expressions.XXH64;
 import org.apache.spark.unsafe.Platform;
 import scala.Tuple2;
-import org.apache.spark.sql.catalyst.expressions.XXH64;
+
 /**
- * What a partition holds: blocks of rows or of keys, or the result of having written files. An entry
- * is a pair of arrays because every serializer of Spark's knows those classes.
+ * What a partition holds: blocks of rows or of keys, or the result of having written files. An
+ * entry is a pair of arrays because every serializer of Spark's knows those classes.
  */
 final class HeldEntry {
   static final int ROWS = 0;

@@ -1,12 +1,15 @@
 package io.lancemerge.spark.internal.cluster;
 
+import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
-import java.io.Serializable;
 import scala.Tuple2;
-/** What the driver learns of one partition's entries. Small blocks come along, which saves a job. */
+
+/**
+ * What the driver learns of one partition's entries. Small blocks come along, which saves a job.
+ */
 final class HeldShare implements Serializable {
   private static final long serialVersionUID = 1L;
 
@@ -44,7 +47,8 @@ final class HeldShare implements Serializable {
     }
   }
 
-  private static @Nullable ArrayList<byte[]> with(@Nullable ArrayList<byte[]> blocks, byte[] block) {
+  private static @Nullable ArrayList<byte[]> with(
+      @Nullable ArrayList<byte[]> blocks, byte[] block) {
     if (blocks != null) {
       blocks.add(block);
     }

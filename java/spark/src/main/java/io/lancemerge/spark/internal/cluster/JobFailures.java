@@ -16,7 +16,8 @@ public final class JobFailures {
 
   /** Whether this is how Spark says that a job was cancelled. */
   public static boolean isCancel(Throwable thrown) {
-    return thrown instanceof SparkException && CANCELLED.matcher(String.valueOf(thrown.getMessage())).lookingAt();
+    return thrown instanceof SparkException
+        && CANCELLED.matcher(String.valueOf(thrown.getMessage())).lookingAt();
   }
 
   /**

@@ -1,13 +1,13 @@
 package io.lancemerge.spark.internal.cluster;
 
-import java.util.Iterator;
-import java.util.List;
 import io.lancemerge.DuplicateKeyException;
 import io.lancemerge.InvalidInputException;
 import io.lancemerge.LanceMergeException;
 import io.lancemerge.MergeAbortedException;
 import io.lancemerge.UnsupportedTableException;
 import java.io.Serializable;
+import java.util.Iterator;
+import java.util.List;
 import org.apache.spark.SparkContext;
 import org.apache.spark.TaskContext;
 import org.apache.spark.util.CollectionAccumulator;

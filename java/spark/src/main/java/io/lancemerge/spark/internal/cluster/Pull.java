@@ -1,12 +1,13 @@
 package io.lancemerge.spark.internal.cluster;
 
+import io.lancemerge.spark.internal.compat.Scala;
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
 import java.util.NoSuchElementException;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
-import io.lancemerge.spark.internal.compat.Scala;
+import org.jspecify.annotations.Nullable;
+
 /** Iterators that make their items a few at a time, as they are asked for. */
 final class Pull {
   /** Makes the next items, or null at the end. */
@@ -44,11 +45,14 @@ final class Pull {
     };
   }
 
-  static <S, T> Iterator<T> flatMap(Iterator<S> inputs, java.util.function.Function<S, List<T>> outputs) {
+  static <S, T> Iterator<T> flatMap(
+      Iterator<S> inputs, java.util.function.Function<S, List<T>> outputs) {
     return of(() -> inputs.hasNext() ? outputs.apply(inputs.next()) : null);
   }
 
   static <T> Iterator<T> concat(Iterator<T> first, Iterator<T> then) {
-    return of(() -> first.hasNext() ? List.of(first.next()) : then.hasNext() ? List.of(then.next()) : null);
+    return of(
+        () ->
+            first.hasNext() ? List.of(first.next()) : then.hasNext() ? List.of(then.next()) : null);
   }
 }

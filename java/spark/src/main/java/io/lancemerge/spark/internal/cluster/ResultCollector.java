@@ -1,24 +1,24 @@
 package io.lancemerge.spark.internal.cluster;
 
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.Collections;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import org.apache.spark.TaskContext;
-import scala.Tuple2;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import io.lancemerge.LanceMergeException;
 import io.lancemerge.MergeAbortedException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Consumer;
+import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.util.CollectionAccumulator;
+import org.jspecify.annotations.Nullable;
+import scala.Tuple2;
 
 /**
  * Runs a round's RDD as a Spark job, and brings its results to the driver. They come through an
@@ -51,14 +51,21 @@ final class ResultCollector {
    * @param resultOf the engine's result in a value, if it has one
    * @param discard gets the results of tasks that ran twice or, if the job fails, all that arrived
    */
-  <T> List<T> collect(JavaRDD<T> rdd, java.util.function.Function<T, byte @Nullable []> resultOf, Consumer<byte[]> discard) {
+  <T> List<T> collect(
+      JavaRDD<T> rdd,
+      java.util.function.Function<T, byte @Nullable []> resultOf,
+      Consumer<byte[]> discard) {
     CollectionAccumulator<Tuple2<Integer, T>> received = rdd.context().collectionAccumulator();
-    Future<?> job = rdd.foreachAsync(value -> received.add(new Tuple2<>(TaskContext.getPartitionId(), value)));
+    Future<?> job =
+        rdd.foreachAsync(value -> received.add(new Tuple2<>(TaskContext.getPartitionId(), value)));
     try {
       await(job);
     } catch (RuntimeException e) {
       cancel(job);
-      received.value().stream().map(own -> resultOf.apply(own._2())).filter(Objects::nonNull).forEach(discard);
+      received.value().stream()
+          .map(own -> resultOf.apply(own._2()))
+          .filter(Objects::nonNull)
+          .forEach(discard);
       throw e;
     }
     List<T> chosen = new ArrayList<>(Collections.nCopies(rdd.getNumPartitions(), null));

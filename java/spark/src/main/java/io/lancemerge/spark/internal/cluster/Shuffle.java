@@ -1,22 +1,23 @@
 package io.lancemerge.spark.internal.cluster;
 
+import io.lancemerge.LanceMergeException;
+import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
-import org.apache.spark.api.java.function.FlatMapFunction;
 import java.util.Iterator;
+import java.util.List;
+import org.apache.spark.Partitioner;
+import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.api.java.JavaRDD;
-import io.lancemerge.LanceMergeException;
-import java.util.List;
+import org.apache.spark.api.java.function.FlatMapFunction;
 import org.jspecify.annotations.Nullable;
-import org.apache.spark.Partitioner;
-import java.io.Serializable;
-import org.apache.spark.TaskContext;
 import scala.Tuple2;
+
 /**
- * Sends blocks to the partitions that the engine has cut them for. A partition gets its blocks in the
- * order of the tasks that sent them.
+ * Sends blocks to the partitions that the engine has cut them for. A partition gets its blocks in
+ * the order of the tasks that sent them.
  *
  * <p>A key is a {@code long[]} because every serializer of Spark's knows that class.
  */
@@ -32,14 +33,18 @@ final class Shuffle {
    * @param route gives lists that have a block, or no bytes, for each partition
    */
   static JavaPairRDD<long[], byte[]> of(
-      JavaRDD<byte[]> inputs, int partitions, PermanentFailures failures, FlatMapFunction<Iterator<byte[]>, List<byte[]>> route) {
+      JavaRDD<byte[]> inputs,
+      int partitions,
+      PermanentFailures failures,
+      FlatMapFunction<Iterator<byte[]>, List<byte[]>> route) {
     return inputs
         .mapPartitionsToPair(own -> send(route.call(own), partitions, failures))
         .repartitionAndSortWithinPartitions(
             new ByPartition(partitions), (Comparator<long[]> & Serializable) Arrays::compare);
   }
 
-  private static Iterator<Tuple2<long[], byte[]>> send(Iterator<List<byte[]>> cuts, int partitions, PermanentFailures failures) {
+  private static Iterator<Tuple2<long[], byte[]>> send(
+      Iterator<List<byte[]>> cuts, int partitions, PermanentFailures failures) {
     int sender = TaskContext.getPartitionId();
     long[] sent = {0};
     return Pull.of(

@@ -2,9 +2,10 @@ package io.lancemerge.spark.internal.cluster;
 
 import io.lancemerge.internal.Arguments;
 import org.apache.spark.sql.Dataset;
-import org.jspecify.annotations.Nullable;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
+
 /** The rows that a call writes. They may have been computed from the table. */
 public interface SourceRows extends AutoCloseable {
   /** Their columns. */

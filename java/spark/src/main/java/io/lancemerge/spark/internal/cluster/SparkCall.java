@@ -1,10 +1,11 @@
 package io.lancemerge.spark.internal.cluster;
 
 import io.lancemerge.internal.protocol.ClusterCall;
-import java.io.Serializable;
-import org.apache.spark.sql.types.StructType;
 import io.lancemerge.spark.internal.table.TableLocation;
+import java.io.Serializable;
 import java.util.UUID;
+import org.apache.spark.sql.types.StructType;
+
 /** What the driver and every task know of one call: the table, the request and the columns. */
 final class SparkCall implements Serializable {
   private static final long serialVersionUID = 1L;

@@ -1,32 +1,34 @@
 package io.lancemerge.spark.internal.cluster;
 
+import io.lancemerge.ProgressListener;
 import io.lancemerge.internal.Arguments;
-import java.util.function.BiConsumer;
-import java.nio.ByteBuffer;
 import io.lancemerge.internal.Cluster;
 import io.lancemerge.internal.protocol.ClusterCall;
 import io.lancemerge.internal.protocol.ClusterSize;
 import io.lancemerge.internal.protocol.ClusterStep;
-import org.apache.spark.sql.Dataset;
-import org.apache.spark.api.java.JavaSparkContext;
-import org.apache.spark.network.util.JavaUtils;
 import io.lancemerge.internal.protocol.JsonObject;
-import java.util.List;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import io.lancemerge.spark.internal.table.OpenTables;
-import scala.Option;
-import io.lancemerge.ProgressListener;
-import org.apache.spark.sql.execution.QueryExecution;
 import io.lancemerge.internal.protocol.Round;
 import io.lancemerge.internal.protocol.RoundOutcome;
-import org.apache.spark.sql.Row;
-import org.apache.spark.sql.execution.SQLExecution;
-import org.apache.spark.SparkContext;
-import org.apache.spark.sql.SparkSession;
+import io.lancemerge.spark.internal.read.TableReads;
+import io.lancemerge.spark.internal.table.OpenTables;
 import io.lancemerge.spark.internal.table.TableLocation;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.UUID;
+import java.util.function.BiConsumer;
+import org.apache.spark.SparkContext;
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.network.util.JavaUtils;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.execution.QueryExecution;
+import org.apache.spark.sql.execution.SQLExecution;
+import org.jspecify.annotations.Nullable;
+import scala.Option;
+
 /** On the driver, runs the engine's rounds as Spark jobs. The engine plans, retries and commits. */
 public final class SparkCluster implements Cluster, AutoCloseable {
   /** The setting with the most bytes of rows or keys that are brought to the driver. */
@@ -65,25 +67,44 @@ public final class SparkCluster implements Cluster, AutoCloseable {
     try {
       return JavaUtils.byteStringAsBytes(value);
     } catch (NumberFormatException e) {
-      throw Arguments.invalid("The setting " + setting + " must be a size such as 32m, but is '" + value + "'", e);
+      throw Arguments.invalid(
+          "The setting " + setting + " must be a size such as 32m, but is '" + value + "'", e);
     }
   }
 
   /** Runs a whole call, and returns its counts. */
   public static JsonObject drive(
-      SparkSession session, TableLocation location, ClusterCall request, SourceRows rows, @Nullable ProgressListener listener) {
-    try (SparkCluster cluster = new SparkCluster(session, new SparkCall(location, request, rows.columns()), rows);
+      SparkSession session,
+      TableLocation location,
+      ClusterCall request,
+      SourceRows rows,
+      @Nullable ProgressListener listener) {
+    try (SparkCluster cluster =
+            new SparkCluster(session, new SparkCall(location, request, rows.columns()), rows);
         OpenTables.Lease table = location.open()) {
-      return table.handle().drive(request, ClusterStep.drive(cluster.size), cluster, listener);
+      JsonObject counts =
+          table.handle().drive(request, ClusterStep.drive(cluster.size), cluster, listener);
+      if (!request.isDryRun()) {
+        TableReads.refreshCaches(session, location);
+      }
+      return counts;
     }
   }
 
-  /** Some rows of a version, among which are all that a merge would match. Null if they are too many. */
-  public static byte @Nullable [] find(TableLocation location, ClusterCall merge, Dataset<Row> keys, long version) {
+  /**
+   * Some rows of a version, among which are all that a merge would match. Null if they are too
+   * many.
+   */
+  public static byte @Nullable [] find(
+      TableLocation location, ClusterCall merge, Dataset<Row> keys, long version) {
     SparkCall call = new SparkCall(location, merge, keys.schema());
     try (SparkCluster cluster = new SparkCluster(keys.sparkSession(), call, SourceRows.of(keys));
         OpenTables.Lease table = location.open()) {
-      List<byte[]> found = table.handle().drive(merge, ClusterStep.find(cluster.size, version), cluster, null).attachments();
+      List<byte[]> found =
+          table
+              .handle()
+              .drive(merge, ClusterStep.find(cluster.size, version), cluster, null)
+              .attachments();
       return found.isEmpty() ? null : found.get(0);
     }
   }
@@ -113,7 +134,21 @@ public final class SparkCluster implements Cluster, AutoCloseable {
     Map<String, BiConsumer<Round, RoundOutcome>> handlers =
         jobs == null
             ? Map.of("hold", this::hold)
-            : Map.of("hold", this::hold, "relevant", this::relevant, "fetch", jobs::fetch, "probe", jobs::probe, "write", jobs::write, "merge", jobs::merge, "finish", jobs::finish);
+            : Map.of(
+                "hold",
+                this::hold,
+                "relevant",
+                this::relevant,
+                "fetch",
+                jobs::fetch,
+                "probe",
+                jobs::probe,
+                "write",
+                jobs::write,
+                "merge",
+                jobs::merge,
+                "finish",
+                jobs::finish);
     Objects.requireNonNull(handlers.get(round.work()), round.work()).accept(round, outcome);
   }
 
@@ -124,9 +159,15 @@ public final class SparkCluster implements Cluster, AutoCloseable {
       close();
       QueryExecution query = rows.rowsFor(round.version()).queryExecution();
       SourceHolder holder = new SourceHolder(call, round, size, failures);
-      SQLExecution.withNewExecutionId(query, Option.apply("lance-merge"),
+      SQLExecution.withNewExecutionId(
+          query,
+          Option.apply("lance-merge"),
           () -> {
-            source = new HeldBlocks(query.toRdd().toJavaRDD().mapPartitions(holder), new ResultCollector(failures), size.driverBytes);
+            source =
+                new HeldBlocks(
+                    query.toRdd().toJavaRDD().mapPartitions(holder),
+                    new ResultCollector(failures),
+                    size.driverBytes);
             return look(source, outcome);
           });
       holder.stopWriting();
@@ -144,7 +185,9 @@ public final class SparkCluster implements Cluster, AutoCloseable {
       jobs.close();
     }
     held.compute(outcome::discard);
-    jobs = new RoundJobs(call, held, JavaSparkContext.fromSparkContext(spark), failures, size.driverBytes);
+    jobs =
+        new RoundJobs(
+            call, held, JavaSparkContext.fromSparkContext(spark), failures, size.driverBytes);
     return jobs;
   }
 

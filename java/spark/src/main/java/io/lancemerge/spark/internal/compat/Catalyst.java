@@ -1,26 +1,27 @@
 package io.lancemerge.spark.internal.compat;
 
-import org.apache.spark.sql.AnalysisException;
 import java.util.ArrayList;
-import org.apache.spark.sql.catalyst.expressions.Attribute;
-import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.catalyst.expressions.Expression;
-import org.apache.spark.sql.catalyst.InternalRow;
 import java.util.List;
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
+import java.util.function.UnaryOperator;
 import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.AnalysisException;
+import org.apache.spark.sql.Column;
+import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
-import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.trees.TreeNode;
-import java.util.function.UnaryOperator;
-import org.apache.spark.sql.Column;
+import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
 
 /** Spark's plans and expressions, in ways that link on Spark 3.5 and 4. */
 public final class Catalyst {
-  private static final boolean IS_SPARK_3 = org.apache.spark.package$.MODULE$.SPARK_VERSION().startsWith("3.");
+  public static final boolean IS_SPARK_3 =
+      org.apache.spark.package$.MODULE$.SPARK_VERSION().startsWith("3.");
 
   private Catalyst() {}
 
@@ -34,9 +35,13 @@ public final class Catalyst {
     return Scala.call(spark, "internalCreateDataFrame", rows, schema, false);
   }
 
-  /** A Dataset that has the attributes and statistics of another, and takes its rows from an RDD. */
+  /**
+   * A Dataset that has the attributes and statistics of another, and takes its rows from an RDD.
+   */
   public static Dataset<Row> withRows(Dataset<Row> origin, RDD<InternalRow> rows) {
-    return dataset(origin.sparkSession(), Scala.call(object("execution.LogicalRDD"), "fromDataset", rows, origin, false));
+    return dataset(
+        origin.sparkSession(),
+        Scala.call(object("execution.LogicalRDD"), "fromDataset", rows, origin, false));
   }
 
   /** An expression for the Dataset API. */
@@ -49,7 +54,8 @@ public final class Catalyst {
 
   /** New attributes for some columns. */
   public static List<Attribute> attributes(StructType columns) {
-    scala.collection.Iterable<Attribute> attributes = Scala.call(object("catalyst.types.DataTypeUtils"), "toAttributes", columns);
+    scala.collection.Iterable<Attribute> attributes =
+        Scala.call(object("catalyst.types.DataTypeUtils"), "toAttributes", columns);
     return Scala.toList(attributes.iterator());
   }
 
@@ -79,24 +85,34 @@ public final class Catalyst {
 
   /** Replaces the nodes of a plan, and of its subqueries, for which a function returns another. */
   public static LogicalPlan replace(LogicalPlan plan, UnaryOperator<LogicalPlan> replacement) {
-    return plan.transformUpWithSubqueries(
-        new scala.runtime.AbstractPartialFunction<LogicalPlan, LogicalPlan>() {
-          @Override
-          public boolean isDefinedAt(LogicalPlan node) {
-            return true;
-          }
+    return plan.transformUpWithSubqueries(everywhere(replacement));
+  }
 
-          @Override
-          public LogicalPlan apply(LogicalPlan node) {
-            return replacement.apply(node);
-          }
-        });
+  /** Replaces the expressions of one node, at any depth, for which a function returns another. */
+  public static LogicalPlan replaceExpressions(
+      LogicalPlan node, UnaryOperator<Expression> replacement) {
+    return (LogicalPlan) node.transformExpressionsUp(everywhere(replacement));
+  }
+
+  private static <T> scala.PartialFunction<T, T> everywhere(UnaryOperator<T> function) {
+    return new scala.runtime.AbstractPartialFunction<T, T>() {
+      @Override
+      public boolean isDefinedAt(T value) {
+        return true;
+      }
+
+      @Override
+      public T apply(T value) {
+        return function.apply(value);
+      }
+    };
   }
 
   /** Throws the error with which Spark refuses an operation at analysis. It never returns. */
   public static RuntimeException refuse(Object table, String operation) {
     Map<String, String> parameters = Map.of("tableName", "`" + table + "`", "operation", operation);
-    throw Scala.rethrow(new AnalysisException("UNSUPPORTED_FEATURE.TABLE_OPERATION", Scala.map(parameters)));
+    throw Scala.rethrow(
+        new AnalysisException("UNSUPPORTED_FEATURE.TABLE_OPERATION", Scala.map(parameters)));
   }
 
   /** The id of the streaming query that this thread works for, if any. */

@@ -1,13 +1,17 @@
 package io.lancemerge.spark.internal.compat;
 
-import org.apache.spark.sql.catalyst.expressions.Attribute;
 import java.util.List;
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.execution.command.RunnableCommand;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.trees.TreePattern;
-/** What Scala would generate for a command without children. It is never copied, and equals only itself. */
+import org.apache.spark.sql.execution.command.RunnableCommand;
+
+/**
+ * What Scala would generate for a command without children. It is never copied, and equals only
+ * itself.
+ */
 public abstract class LeafCommand extends LogicalPlan implements RunnableCommand, Scala212Command {
   @Override
   public abstract scala.collection.immutable.Seq<Attribute> output();
@@ -21,7 +25,13 @@ public abstract class LeafCommand extends LogicalPlan implements RunnableCommand
   }
 
   @Override
-  public final LogicalPlan withNewChildrenInternal(scala.collection.immutable.IndexedSeq<LogicalPlan> none) {
+  public final LogicalPlan withNewChildrenInternal(
+      scala.collection.immutable.IndexedSeq<LogicalPlan> none) {
+    return this;
+  }
+
+  @Override
+  public final LogicalPlan makeCopy(Object[] none) {
     return this;
   }
 
@@ -38,7 +48,8 @@ public abstract class LeafCommand extends LogicalPlan implements RunnableCommand
   /** Only the initializer of the trait would call this, and Java does not run that. */
   @Override
   @SuppressWarnings("checkstyle:MethodName")
-  public final void org$apache$spark$sql$catalyst$plans$logical$Command$_setter_$nodePatterns_$eq(scala.collection.immutable.Seq<scala.Enumeration.Value> patterns) {
+  public final void org$apache$spark$sql$catalyst$plans$logical$Command$_setter_$nodePatterns_$eq(
+      scala.collection.immutable.Seq<scala.Enumeration.Value> patterns) {
     throw new UnsupportedOperationException();
   }
 

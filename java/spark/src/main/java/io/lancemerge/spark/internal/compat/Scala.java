@@ -1,16 +1,17 @@
 package io.lancemerge.spark.internal.compat;
 
-import java.util.ArrayList;
-import org.apache.spark.sql.catalyst.util.CaseInsensitiveMap;
 import java.lang.reflect.InvocationTargetException;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.commons.lang3.reflect.MethodUtils;
+import org.apache.spark.sql.catalyst.util.CaseInsensitiveMap;
 import org.jspecify.annotations.Nullable;
 import scala.Option;
 import scala.Product;
 import scala.Tuple2;
+
 /**
  * Scala's collections and objects, in ways that link on both 2.12 and 2.13. A method with a {@code
  * Seq} in its signature has another type on each, so it is called by its name.
@@ -19,10 +20,19 @@ public final class Scala {
   private Scala() {}
 
   /** Calls a public method, and throws what that throws. */
-  @SuppressWarnings("unchecked")
   public static <T> T call(Object target, String method, Object... arguments) {
+    return invoke(target, false, method, arguments);
+  }
+
+  /** The same for a private method. */
+  public static <T> T callPrivate(Object target, String method, Object... arguments) {
+    return invoke(target, true, method, arguments);
+  }
+
+  @SuppressWarnings("unchecked")
+  private static <T> T invoke(Object target, boolean isPrivate, String method, Object[] arguments) {
     try {
-      return (T) MethodUtils.invokeMethod(target, method, arguments);
+      return (T) MethodUtils.invokeMethod(target, isPrivate, method, arguments);
     } catch (InvocationTargetException e) {
       throw rethrow(e.getCause());
     } catch (ReflectiveOperationException e) {
@@ -75,7 +85,9 @@ public final class Scala {
   public static Map<String, String> options(scala.collection.immutable.Map<String, String> given) {
     Object original = given instanceof CaseInsensitiveMap ? call(given, "originalMap") : given;
     Map<String, String> options = new LinkedHashMap<>();
-    for (Tuple2<String, String> option : toList(Scala.<scala.collection.Iterator<Tuple2<String, String>>>call(original, "iterator"))) {
+    for (Tuple2<String, String> option :
+        toList(
+            Scala.<scala.collection.Iterator<Tuple2<String, String>>>call(original, "iterator"))) {
       options.put(option._1(), option._2());
     }
     return options;

@@ -1,27 +1,28 @@
 package io.lancemerge.spark.internal.read;
 
-import org.apache.arrow.vector.ValueVector;
-import org.apache.arrow.c.ArrowArrayStream;
-import org.apache.spark.sql.vectorized.ArrowColumnVector;
-import org.apache.arrow.memory.BufferAllocator;
-import org.apache.spark.sql.vectorized.ColumnVector;
-import org.apache.spark.sql.vectorized.ColumnarBatch;
-import java.io.IOException;
-import org.apache.spark.sql.connector.read.InputPartition;
-import org.apache.spark.sql.catalyst.InternalRow;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import io.lancemerge.spark.internal.table.OpenTables;
-import org.apache.spark.sql.connector.read.PartitionReader;
-import org.apache.spark.sql.connector.read.PartitionReaderFactory;
+import io.lancemerge.internal.ScanReader;
 import io.lancemerge.internal.protocol.ReadStep;
 import io.lancemerge.internal.protocol.Request;
-import org.apache.arrow.memory.RootAllocator;
-import io.lancemerge.internal.ScanReader;
 import io.lancemerge.internal.protocol.ScanSpec;
+import io.lancemerge.spark.internal.table.OpenTables;
 import io.lancemerge.spark.internal.table.TableLocation;
+import java.io.IOException;
+import java.util.Objects;
 import java.util.UUID;
+import org.apache.arrow.c.ArrowArrayStream;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.arrow.vector.ValueVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.connector.read.InputPartition;
+import org.apache.spark.sql.connector.read.PartitionReader;
+import org.apache.spark.sql.connector.read.PartitionReaderFactory;
+import org.apache.spark.sql.vectorized.ArrowColumnVector;
+import org.apache.spark.sql.vectorized.ColumnVector;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
+import org.jspecify.annotations.Nullable;
+
 /** In a task: reads one part of a table as columnar batches. */
 final class PartReader implements PartitionReader<ColumnarBatch> {
   private final BufferAllocator allocator = new RootAllocator();
@@ -31,7 +32,9 @@ final class PartReader implements PartitionReader<ColumnarBatch> {
   private PartReader(Factory scan, byte[] rows) {
     try (OpenTables.Lease table = scan.location.openFor(scan.id);
         ArrowArrayStream stream = ArrowArrayStream.allocateNew(allocator)) {
-      table.handle().call(Request.parts(ReadStep.read(scan.spec, rows, scan.schema, stream.memoryAddress())));
+      table
+          .handle()
+          .call(Request.parts(ReadStep.read(scan.spec, rows, scan.schema, stream.memoryAddress())));
       reader = new ScanReader(allocator, stream);
     }
   }
@@ -42,7 +45,8 @@ final class PartReader implements PartitionReader<ColumnarBatch> {
       return false;
     }
     VectorSchemaRoot root = reader.getVectorSchemaRoot();
-    ColumnVector[] columns = root.getFieldVectors().stream().map(BorrowedVector::new).toArray(ColumnVector[]::new);
+    ColumnVector[] columns =
+        root.getFieldVectors().stream().map(BorrowedVector::new).toArray(ColumnVector[]::new);
     batch = new ColumnarBatch(columns, root.getRowCount());
     return true;
   }

@@ -1,20 +1,20 @@
 package io.lancemerge.spark.internal.read;
 
 import io.lancemerge.internal.Arguments;
-import org.apache.spark.sql.util.CaseInsensitiveStringMap;
-import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.DataTypes;
-import org.apache.spark.sql.connector.catalog.MetadataColumn;
-import org.jspecify.annotations.Nullable;
-import org.apache.arrow.vector.types.pojo.Schema;
-import java.util.Set;
 import io.lancemerge.spark.internal.table.SparkSchemas;
-import org.apache.spark.sql.types.StructType;
+import io.lancemerge.spark.internal.table.TableLocation;
+import java.util.Set;
+import org.apache.arrow.vector.types.pojo.Schema;
+import org.apache.spark.sql.connector.catalog.MetadataColumn;
 import org.apache.spark.sql.connector.catalog.SupportsMetadataColumns;
 import org.apache.spark.sql.connector.catalog.SupportsRead;
 import org.apache.spark.sql.connector.catalog.TableCapability;
-import io.lancemerge.spark.internal.table.TableLocation;
 import org.apache.spark.sql.connector.read.ScanBuilder;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.util.CaseInsensitiveStringMap;
+import org.jspecify.annotations.Nullable;
 
 /** A table as Spark reads it: its latest version at the time of each query, or a fixed one. */
 public class ReadableTable implements SupportsRead, SupportsMetadataColumns {
@@ -26,12 +26,19 @@ public class ReadableTable implements SupportsRead, SupportsMetadataColumns {
   private final byte @Nullable [] rows;
   private @Nullable Schema stored;
 
-  /** The table is opened when its schema is first asked for, since a write may be about to create it. */
+  /**
+   * The table is opened when its schema is first asked for, since a write may be about to create
+   * it.
+   */
   protected ReadableTable(TableLocation location, @Nullable Long version) {
     this(location, version, null, null);
   }
 
-  private ReadableTable(TableLocation location, @Nullable Long version, byte @Nullable [] rows, @Nullable Schema stored) {
+  private ReadableTable(
+      TableLocation location,
+      @Nullable Long version,
+      byte @Nullable [] rows,
+      @Nullable Schema stored) {
     this.location = location;
     this.version = version;
     this.rows = rows;
@@ -63,7 +70,8 @@ public class ReadableTable implements SupportsRead, SupportsMetadataColumns {
 
   /** Whether there is such a column, which the engine compares as Spark does. */
   public final boolean comparesAlike(String column) {
-    return stored().getFields().stream().anyMatch(field -> field.getName().equals(column) && SparkSchemas.comparesAlike(field));
+    return stored().getFields().stream()
+        .anyMatch(field -> field.getName().equals(column) && SparkSchemas.comparesAlike(field));
   }
 
   @Override
@@ -103,7 +111,8 @@ public class ReadableTable implements SupportsRead, SupportsMetadataColumns {
   public final ScanBuilder newScanBuilder(CaseInsensitiveStringMap options) {
     // Spark 3.5 does not hand this option to a catalog.
     if (version == null && options.containsKey("versionAsOf")) {
-      throw Arguments.invalid("On this Spark, read an earlier version of a catalog's table with VERSION AS OF");
+      throw Arguments.invalid(
+          "On this Spark, read an earlier version of a catalog's table with VERSION AS OF");
     }
     return new TableScanBuilder(this, version, rows);
   }

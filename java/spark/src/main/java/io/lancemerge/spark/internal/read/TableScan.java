@@ -1,24 +1,24 @@
 package io.lancemerge.spark.internal.read;
 
-import io.lancemerge.spark.internal.table.ArrowSchemas;
-import org.apache.spark.sql.connector.read.Batch;
-import org.apache.spark.sql.connector.read.InputPartition;
+import io.lancemerge.internal.Schemas;
 import io.lancemerge.internal.protocol.JsonObject;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import java.util.OptionalLong;
-import org.apache.spark.sql.connector.read.PartitionReaderFactory;
 import io.lancemerge.internal.protocol.ReadStep;
 import io.lancemerge.internal.protocol.Request;
 import io.lancemerge.internal.protocol.ScanSpec;
-import io.lancemerge.internal.Schemas;
-import org.apache.spark.sql.SparkSession;
-import org.apache.spark.sql.connector.read.Statistics;
-import org.apache.spark.sql.types.StructType;
-import org.apache.spark.sql.connector.read.SupportsReportStatistics;
+import io.lancemerge.spark.internal.table.ArrowSchemas;
 import io.lancemerge.spark.internal.table.TableLocation;
+import java.util.List;
+import java.util.Objects;
+import java.util.OptionalLong;
+import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connector.expressions.filter.Predicate;
+import org.apache.spark.sql.connector.read.Batch;
+import org.apache.spark.sql.connector.read.InputPartition;
+import org.apache.spark.sql.connector.read.PartitionReaderFactory;
+import org.apache.spark.sql.connector.read.Statistics;
+import org.apache.spark.sql.connector.read.SupportsReportStatistics;
+import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
 
 /** A read of one version, with a task for each group of fragments. */
 final class TableScan implements Batch, SupportsReportStatistics {
@@ -29,7 +29,12 @@ final class TableScan implements Batch, SupportsReportStatistics {
   private final JsonObject split;
 
   /** Fixes the version, if the scan has none. */
-  TableScan(TableLocation location, ScanSpec wanted, byte @Nullable [] rows, StructType columns, List<Predicate> pushed) {
+  TableScan(
+      TableLocation location,
+      ScanSpec wanted,
+      byte @Nullable [] rows,
+      StructType columns,
+      List<Predicate> pushed) {
     this.location = location;
     this.columns = columns;
     this.pushed = List.copyOf(pushed);
@@ -37,7 +42,11 @@ final class TableScan implements Batch, SupportsReportStatistics {
     SparkSession spark = SparkSession.active();
     long mostBytes = spark.sessionState().conf().filesMaxPartitionBytes();
     int tasks = spark.sparkContext().defaultParallelism();
-    split = location.call(Request.parts(ReadStep.split(spec.version, rows, Objects.requireNonNull(spec.columns), mostBytes, tasks)));
+    split =
+        location.call(
+            Request.parts(
+                ReadStep.split(
+                    spec.version, rows, Objects.requireNonNull(spec.columns), mostBytes, tasks)));
     spec.version = split.number("version");
   }
 
@@ -48,7 +57,11 @@ final class TableScan implements Batch, SupportsReportStatistics {
 
   @Override
   public String description() {
-    return "lance-merge version " + spec.version + ", PushedFilters: " + pushed + (spec.limit == null ? "" : ", PushedLimit: " + spec.limit);
+    return "lance-merge version "
+        + spec.version
+        + ", PushedFilters: "
+        + pushed
+        + (spec.limit == null ? "" : ", PushedLimit: " + spec.limit);
   }
 
   @Override

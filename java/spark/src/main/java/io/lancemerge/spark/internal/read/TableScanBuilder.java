@@ -1,29 +1,32 @@
 package io.lancemerge.spark.internal.read;
 
+import io.lancemerge.internal.protocol.ScanSpec;
+import io.lancemerge.spark.internal.table.EngineSql;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.stream.Collectors;
-import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.DataTypes;
-import io.lancemerge.spark.internal.table.EngineSql;
 import java.util.List;
-import org.apache.spark.sql.connector.expressions.NamedReference;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
-import org.apache.spark.sql.connector.read.Scan;
-import io.lancemerge.internal.protocol.ScanSpec;
 import java.util.Set;
-import org.apache.spark.sql.types.StructField;
-import org.apache.spark.sql.types.StructType;
+import java.util.stream.Collectors;
+import org.apache.spark.sql.connector.expressions.Expression;
+import org.apache.spark.sql.connector.expressions.Literal;
+import org.apache.spark.sql.connector.expressions.NamedReference;
+import org.apache.spark.sql.connector.expressions.filter.Predicate;
+import org.apache.spark.sql.connector.read.Scan;
 import org.apache.spark.sql.connector.read.SupportsPushDownLimit;
 import org.apache.spark.sql.connector.read.SupportsPushDownRequiredColumns;
 import org.apache.spark.sql.connector.read.SupportsPushDownV2Filters;
-import org.apache.spark.sql.connector.expressions.Expression;
-import org.apache.spark.sql.connector.expressions.Literal;
-import org.apache.spark.sql.connector.expressions.filter.Predicate;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructField;
+import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
 
-/** Takes over the columns, the limit, and those filters for which the engine gives Spark's answer. */
-final class TableScanBuilder implements SupportsPushDownRequiredColumns, SupportsPushDownV2Filters, SupportsPushDownLimit {
+/**
+ * Takes over the columns, the limit, and those filters for which the engine gives Spark's answer.
+ */
+final class TableScanBuilder
+    implements SupportsPushDownRequiredColumns, SupportsPushDownV2Filters, SupportsPushDownLimit {
   private final ReadableTable table;
   private final byte @Nullable [] rows;
   private final ScanSpec spec = new ScanSpec();
@@ -44,7 +47,8 @@ final class TableScanBuilder implements SupportsPushDownRequiredColumns, Support
   @Override
   public void pruneColumns(StructType required) {
     Set<String> names = Set.of(required.fieldNames());
-    spec.columns = Arrays.stream(columns.fieldNames()).filter(names::contains).collect(Collectors.toList());
+    spec.columns =
+        Arrays.stream(columns.fieldNames()).filter(names::contains).collect(Collectors.toList());
     withAddress = names.contains(ReadableTable.ADDRESS);
   }
 
@@ -71,17 +75,28 @@ final class TableScanBuilder implements SupportsPushDownRequiredColumns, Support
     String operator = ((Predicate) expression).name();
     List<Expression> children = List.of(expression.children());
     if (Set.of("AND", "OR", "NOT").contains(operator)) {
-      return sql.apply(operator, children.stream().map(this::condition).collect(Collectors.toList()));
+      return sql.apply(
+          operator, children.stream().map(this::condition).collect(Collectors.toList()));
     }
     // The column gives its type to the values.
-    DataType type = children.stream().map(this::column).filter(Objects::nonNull).map(StructField::dataType).findFirst().orElse(null);
+    DataType type =
+        children.stream()
+            .map(this::column)
+            .filter(Objects::nonNull)
+            .map(StructField::dataType)
+            .findFirst()
+            .orElse(null);
     if (type == null) {
       return null;
     } else if (!operator.equals("IN")) {
-      return sql.apply(operator, children.stream().map(child -> operand(child, type)).collect(Collectors.toList()));
+      return sql.apply(
+          operator,
+          children.stream().map(child -> operand(child, type)).collect(Collectors.toList()));
     }
-    List<Object> items = children.stream().skip(1).map(item -> value(item, type)).collect(Collectors.toList());
-    return sql.apply(operator, Arrays.asList(operand(children.get(0), type), sql.values(items, type)));
+    List<Object> items =
+        children.stream().skip(1).map(item -> value(item, type)).collect(Collectors.toList());
+    return sql.apply(
+        operator, Arrays.asList(operand(children.get(0), type), sql.values(items, type)));
   }
 
   private @Nullable String operand(Expression expression, DataType type) {
@@ -101,7 +116,8 @@ final class TableScanBuilder implements SupportsPushDownRequiredColumns, Support
   }
 
   private static @Nullable Object value(Expression expression, DataType type) {
-    boolean fits = expression instanceof Literal && ((Literal<?>) expression).dataType().equals(type);
+    boolean fits =
+        expression instanceof Literal && ((Literal<?>) expression).dataType().equals(type);
     return fits ? ((Literal<?>) expression).value() : null;
   }
 

@@ -1,25 +1,26 @@
 package io.lancemerge.spark.internal.source;
 
 import io.lancemerge.spark.internal.compat.Catalyst;
-import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.sources.InsertableRelation;
-import java.util.List;
-import org.apache.spark.sql.connector.write.LogicalWriteInfo;
-import org.jspecify.annotations.Nullable;
-import org.apache.spark.sql.Row;
-import java.util.Set;
-import io.lancemerge.spark.internal.write.SourceOptions;
-import org.apache.spark.sql.SparkSession;
 import io.lancemerge.spark.internal.sql.StatementTarget;
-import org.apache.spark.sql.connector.write.SupportsTruncate;
+import io.lancemerge.spark.internal.table.TableLocation;
+import io.lancemerge.spark.internal.write.SourceOptions;
+import io.lancemerge.spark.internal.write.TableWriter;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connector.catalog.SupportsWrite;
 import org.apache.spark.sql.connector.catalog.TableCapability;
-import io.lancemerge.spark.internal.table.TableLocation;
-import io.lancemerge.spark.internal.write.TableWriter;
 import org.apache.spark.sql.connector.catalog.TruncatableTable;
+import org.apache.spark.sql.connector.write.LogicalWriteInfo;
+import org.apache.spark.sql.connector.write.SupportsTruncate;
 import org.apache.spark.sql.connector.write.V1Write;
 import org.apache.spark.sql.connector.write.Write;
 import org.apache.spark.sql.connector.write.WriteBuilder;
+import org.apache.spark.sql.sources.InsertableRelation;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A table as Spark reads and writes it. A write is handed over as a whole Dataset, since the engine
@@ -33,7 +34,8 @@ public class SparkTable extends StatementTarget implements SupportsWrite, Trunca
 
   @Override
   public final Set<TableCapability> capabilities() {
-    return Set.of(TableCapability.BATCH_READ, TableCapability.V1_BATCH_WRITE, TableCapability.TRUNCATE);
+    return Set.of(
+        TableCapability.BATCH_READ, TableCapability.V1_BATCH_WRITE, TableCapability.TRUNCATE);
   }
 
   @Override
@@ -41,7 +43,7 @@ public class SparkTable extends StatementTarget implements SupportsWrite, Trunca
     if (!isLatest()) {
       throw Catalyst.refuse(name(), "a write to an earlier version");
     }
-    SourceOptions all = options().and(info.options().asCaseSensitiveMap());
+    SourceOptions all = options().asDefaultsOf(info.options().asCaseSensitiveMap());
     return new SupportsTruncate() {
       private boolean overwrite;
 
@@ -70,12 +72,16 @@ public class SparkTable extends StatementTarget implements SupportsWrite, Trunca
 
   /** Writes rows that Spark has cast to the table's columns. */
   protected void write(SourceOptions options, Dataset<Row> rows, boolean overwrite) {
-    DatasetWrite.run(location(), options, rows, overwrite, TableWriter.IfMissing.FAIL);
+    Dataset<Row> given = options.isMerge() ? PaddedColumns.remove(rows) : rows;
+    DatasetWrite.run(location(), options, given, overwrite, TableWriter.IfMissing.FAIL);
   }
 
   @Override
   public final boolean truncateTable() {
-    write(options(), SparkSession.active().createDataFrame(List.<Row>of(), schema()), true);
+    write(
+        options().asDefaultsOf(Map.of()),
+        SparkSession.active().createDataFrame(List.<Row>of(), schema()),
+        true);
     return true;
   }
 }

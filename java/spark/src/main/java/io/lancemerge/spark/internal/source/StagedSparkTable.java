@@ -1,10 +1,11 @@
 package io.lancemerge.spark.internal.source;
 
+import io.lancemerge.spark.internal.table.TableLocation;
+import io.lancemerge.spark.internal.write.SourceOptions;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import io.lancemerge.spark.internal.write.SourceOptions;
 import org.apache.spark.sql.connector.catalog.StagedTable;
-import io.lancemerge.spark.internal.table.TableLocation;
+
 /** The table of a CREATE TABLE AS, which goes again if that fails, or of a REPLACE TABLE. */
 final class StagedSparkTable extends SparkTable implements StagedTable {
   private final boolean isNew;

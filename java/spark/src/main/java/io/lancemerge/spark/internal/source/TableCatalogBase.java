@@ -1,65 +1,72 @@
 package io.lancemerge.spark.internal.source;
 
-import io.lancemerge.spark.internal.table.ArrowSchemas;
-import org.apache.spark.sql.util.CaseInsensitiveStringMap;
+import io.lancemerge.TableNotFoundException;
+import io.lancemerge.internal.TableHandle;
 import io.lancemerge.spark.internal.compat.Catalyst;
-import org.apache.spark.sql.connector.catalog.Identifier;
-import java.util.LinkedHashMap;
-import java.util.Map;
-import org.apache.spark.sql.catalyst.analysis.NoSuchTableException;
-import org.jspecify.annotations.Nullable;
-import io.lancemerge.spark.internal.write.OptionValue;
-import java.util.regex.Pattern;
-import org.apache.arrow.vector.types.pojo.Schema;
-import io.lancemerge.spark.internal.write.SourceOptions;
+import io.lancemerge.spark.internal.table.ArrowSchemas;
 import io.lancemerge.spark.internal.table.SparkSchemas;
 import io.lancemerge.spark.internal.table.SpecialTypes;
+import io.lancemerge.spark.internal.table.TableLocation;
+import io.lancemerge.spark.internal.write.OptionValue;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.regex.Pattern;
+import org.apache.arrow.vector.types.pojo.Schema;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.analysis.NoSuchTableException;
+import org.apache.spark.sql.catalyst.analysis.TableAlreadyExistsException;
+import org.apache.spark.sql.connector.catalog.Identifier;
 import org.apache.spark.sql.connector.catalog.StagedTable;
 import org.apache.spark.sql.connector.catalog.StagingTableCatalog;
-import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.connector.catalog.Table;
-import org.apache.spark.sql.catalyst.analysis.TableAlreadyExistsException;
 import org.apache.spark.sql.connector.catalog.TableChange;
-import io.lancemerge.internal.TableHandle;
-import io.lancemerge.spark.internal.table.TableLocation;
-import io.lancemerge.TableNotFoundException;
 import org.apache.spark.sql.connector.expressions.Transform;
-/** A catalog whose tables are named by their URIs. It stores nothing of its own. */
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.util.CaseInsensitiveStringMap;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** What Spark asks of a catalog. It stores nothing of its own. */
 @SuppressWarnings("deprecation")
 public abstract class TableCatalogBase implements StagingTableCatalog {
-  /** The properties that Spark gives every new table. Those of options come again without the prefix. */
-  private static final Pattern SPARKS_OWN = Pattern.compile("provider|owner|table_type|option\\..*");
+  /**
+   * The properties that Spark gives every new table. Those of options come again without the
+   * prefix.
+   */
+  private static final Pattern SPARKS_OWN =
+      Pattern.compile("provider|owner|table_type|option\\..*");
 
-  private String name = "";
-  private SourceOptions options = new SourceOptions(Map.of());
+  private static final String EXTENSIONS = "io.lancemerge.spark.LanceMergeExtensions";
+  private static final Logger LOG = LoggerFactory.getLogger(TableCatalogBase.class);
+
+  private TableNames names = new TableNames("", Map.of());
 
   @Override
-  public final void initialize(String catalog, CaseInsensitiveStringMap given) {
-    name = catalog;
-    options = new SourceOptions(given.asCaseSensitiveMap());
+  public final void initialize(String catalog, CaseInsensitiveStringMap settings) {
+    Map<String, String> given = settings.asCaseSensitiveMap();
+    Redaction.hideInPlans(given.keySet());
+    Redaction.warnOfShownSettings(catalog, given.keySet());
+    names = new TableNames(catalog, given);
+    if (!SparkSession.active().conf().get("spark.sql.extensions", "").contains(EXTENSIONS)) {
+      LOG.warn(
+          "MERGE, UPDATE and DELETE in the catalog {} need {} in spark.sql.extensions",
+          catalog,
+          EXTENSIONS);
+    }
   }
 
   @Override
   public final String name() {
-    return name;
+    return names.catalog();
   }
 
-  /** A bare word is no table, since it would stand for a folder wherever the driver was started. */
-  private static boolean isUri(Identifier table) {
-    return table.namespace().length == 0 && table.name().matches("(?s).*[/\\\\].*");
-  }
-
-  private TableLocation locate(Identifier table) throws NoSuchTableException {
-    if (!isUri(table)) {
-      throw new NoSuchTableException(table);
-    }
-    return new TableLocation(table.name(), options.tableOptions());
-  }
-
-  private Table load(Identifier name, java.util.function.Function<TableLocation, @Nullable Long> version) throws NoSuchTableException {
+  private Table load(
+      Identifier name, java.util.function.Function<TableLocation, @Nullable Long> version)
+      throws NoSuchTableException {
     try {
-      TableLocation location = locate(name);
-      SparkTable table = new SparkTable(location, version.apply(location), options);
+      TableLocation location = names.find(name);
+      SparkTable table = new SparkTable(location, version.apply(location), names.options);
       table.stored();
       return table;
     } catch (TableNotFoundException absent) {
@@ -83,40 +90,55 @@ public abstract class TableCatalogBase implements StagingTableCatalog {
   }
 
   @Override
-  public final Table createTable(Identifier table, StructType columns, Transform[] partitions, Map<String, String> properties) throws TableAlreadyExistsException {
+  public final Table createTable(
+      Identifier table, StructType columns, Transform[] partitions, Map<String, String> properties)
+      throws TableAlreadyExistsException {
     return stageCreate(table, columns, partitions, properties);
   }
 
   @Override
-  public final StagedTable stageCreate(Identifier table, StructType columns, Transform[] partitions, Map<String, String> properties) throws TableAlreadyExistsException {
+  public final StagedTable stageCreate(
+      Identifier table, StructType columns, Transform[] partitions, Map<String, String> properties)
+      throws TableAlreadyExistsException {
     TableLocation location = toCreate(table, columns, partitions, properties);
     if (!location.create(ArrowSchemas.toCreate(columns))) {
       throw new TableAlreadyExistsException(table);
     }
-    return new StagedSparkTable(location, options, true);
+    return new StagedSparkTable(location, names.options, true);
   }
 
   @Override
-  public final StagedTable stageReplace(Identifier table, StructType columns, Transform[] partitions, Map<String, String> properties) throws NoSuchTableException {
+  public final StagedTable stageReplace(
+      Identifier table, StructType columns, Transform[] partitions, Map<String, String> properties)
+      throws NoSuchTableException {
     loadTable(table);
     return stageCreateOrReplace(table, columns, partitions, properties);
   }
 
   @Override
-  public final StagedTable stageCreateOrReplace(Identifier table, StructType columns, Transform[] partitions, Map<String, String> properties) {
+  public final StagedTable stageCreateOrReplace(
+      Identifier table,
+      StructType columns,
+      Transform[] partitions,
+      Map<String, String> properties) {
     TableLocation location = toCreate(table, columns, partitions, properties);
     Schema wanted = ArrowSchemas.toCreate(columns);
-    StagedSparkTable staged = new StagedSparkTable(location, options, location.create(wanted));
-    if (!staged.schema().catalogString().equalsIgnoreCase(SparkSchemas.of(wanted).catalogString())) {
+    StagedSparkTable staged =
+        new StagedSparkTable(location, names.options, location.create(wanted));
+    if (!staged
+        .schema()
+        .catalogString()
+        .equalsIgnoreCase(SparkSchemas.of(wanted).catalogString())) {
       throw Catalyst.refuse(location, "REPLACE TABLE with other columns");
     }
     return staged;
   }
 
-  private TableLocation toCreate(Identifier table, StructType columns, Transform[] partitions, Map<String, String> properties) {
-    if (!isUri(table)) {
-      throw Catalyst.refuse(table.name(), "a name that is no path or URI; write " + name + ".`/path/to/table.lance`");
-    }
+  private TableLocation toCreate(
+      Identifier table,
+      StructType columns,
+      Transform[] partitions,
+      Map<String, String> properties) {
     String shown = TableHandle.redact(table.name());
     if (partitions.length > 0) {
       throw Catalyst.refuse(shown, "PARTITIONED BY or CLUSTER BY");
@@ -125,12 +147,12 @@ public abstract class TableCatalogBase implements StagingTableCatalog {
     }
     Map<String, String> own = new LinkedHashMap<>(properties);
     own.keySet().removeIf(property -> SPARKS_OWN.matcher(property).matches());
-    return new TableLocation(table.name(), options.and(own).tableOptions());
+    return names.reserve(table, names.options.and(own).tableOptions());
   }
 
   @Override
   public final Identifier[] listTables(String[] namespace) {
-    return new Identifier[0];
+    return names.list(namespace);
   }
 
   @Override
@@ -140,7 +162,7 @@ public abstract class TableCatalogBase implements StagingTableCatalog {
 
   @Override
   public final boolean dropTable(Identifier table) {
-    throw Catalyst.refuse(TableHandle.redact(table.name()), "DROP TABLE; remove its folder instead");
+    throw Catalyst.refuse(TableHandle.redact(table.name()), "DROP TABLE");
   }
 
   @Override

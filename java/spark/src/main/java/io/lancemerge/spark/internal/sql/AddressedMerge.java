@@ -1,39 +1,40 @@
 package io.lancemerge.spark.internal.sql;
 
-import java.util.ArrayList;
-import org.apache.spark.sql.catalyst.expressions.Attribute;
+import io.lancemerge.SourceException;
 import io.lancemerge.internal.protocol.ByAddress;
-import io.lancemerge.spark.internal.compat.Catalyst;
 import io.lancemerge.internal.protocol.Clause;
 import io.lancemerge.internal.protocol.ClusterCall;
-import java.util.stream.Collectors;
-import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation;
-import org.apache.spark.sql.types.DataTypes;
-import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.catalyst.expressions.Expression;
-import io.lancemerge.spark.internal.cluster.HeldDataset;
-import java.util.stream.IntStream;
 import io.lancemerge.internal.protocol.JsonObject;
-import java.util.LinkedHashMap;
-import java.util.List;
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
-import java.util.Map;
 import io.lancemerge.internal.protocol.MergeSpec;
-import org.jspecify.annotations.Nullable;
-import io.lancemerge.spark.internal.read.ReadableTable;
-import org.apache.spark.sql.Row;
-import io.lancemerge.SourceException;
+import io.lancemerge.spark.internal.cluster.HeldDataset;
 import io.lancemerge.spark.internal.cluster.SourceRows;
 import io.lancemerge.spark.internal.cluster.SparkCluster;
-import org.apache.spark.sql.types.StructType;
+import io.lancemerge.spark.internal.compat.Catalyst;
+import io.lancemerge.spark.internal.read.ReadableTable;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
 import java.util.function.Supplier;
-import org.apache.spark.sql.connector.catalog.Table;
-import org.apache.spark.sql.functions;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.apache.spark.sql.Column;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.connector.catalog.Table;
+import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation;
+import org.apache.spark.sql.functions;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
 
 /**
- * A statement that Spark matches and decides. Its query gives the engine a row for each match and each
- * change: the table row's address, the number of the clause that acts, and that clause's values.
+ * A statement that Spark matches and decides. Its query gives the engine a row for each match and
+ * each change: the table row's address, the number of the clause that acts, and that clause's
+ * values.
  */
 final class AddressedMerge implements Supplier<JsonObject> {
   private static final String ADDRESS = When.PREFIX + "address";
@@ -62,16 +63,33 @@ final class AddressedMerge implements Supplier<JsonObject> {
     this.statement = statement;
     keys = new JoinKeys(statement);
     target = statement.relation.withMetadataColumns();
-    address = Catalyst.column(Catalyst.output(target).stream().filter(own -> own.name().equals(ReadableTable.ADDRESS)).findAny().orElseThrow());
+    address =
+        Catalyst.column(
+            Catalyst.output(target).stream()
+                .filter(own -> own.name().equals(ReadableTable.ADDRESS))
+                .findAny()
+                .orElseThrow());
     MergeSpec spec = statement.mergeSpec();
-    spec.clauses = IntStream.range(0, statement.clauses.size()).mapToObj(this::clause).collect(Collectors.toList());
+    spec.clauses =
+        IntStream.range(0, statement.clauses.size())
+            .mapToObj(this::clause)
+            .collect(Collectors.toList());
     List<Expression> expressions = statement.expressions();
     List<String> reads =
         Catalyst.output(target).stream()
-            .filter(own -> statement.columnOf(own) != null && (statement.readsItself || isRead(own, expressions)))
+            .filter(
+                own ->
+                    statement.columnOf(own) != null
+                        && (statement.readsItself || isRead(own, expressions)))
             .map(Attribute::name)
             .collect(Collectors.toList());
-    spec.byAddress = new ByAddress(ADDRESS, List.copyOf(keys.values.keySet()), reads, statement.readsItself, statement.source == null ? statement.verb : null);
+    spec.byAddress =
+        new ByAddress(
+            ADDRESS,
+            List.copyOf(keys.values.keySet()),
+            reads,
+            statement.readsItself,
+            statement.source == null ? statement.verb : null);
     columns = changes(Catalyst.dataset(statement.spark, target), statement.source).schema();
     request = statement.request(spec, columns);
   }
@@ -87,25 +105,40 @@ final class AddressedMerge implements Supplier<JsonObject> {
     for (SetValue value : clause.neededValues()) {
       Column acts = functions.col(CLAUSE).equalTo(number);
       Column own = Catalyst.column(value.expression);
-      values.compute(value.name(), (name, earlier) -> earlier == null ? functions.when(acts, own) : earlier.when(acts, own));
-      set.put(value.name(), "source." + When.PREFIX + new ArrayList<>(values.keySet()).indexOf(value.name()));
+      values.compute(
+          value.name(),
+          (name, earlier) -> earlier == null ? functions.when(acts, own) : earlier.when(acts, own));
+      set.put(
+          value.name(),
+          "source." + When.PREFIX + new ArrayList<>(values.keySet()).indexOf(value.name()));
     }
-    return clause.toEngine(clause.inserts() ? Clause.Rows.NOT_MATCHED : Clause.Rows.MATCHED, "source." + CLAUSE + " = " + number, set);
+    return clause.toEngine(
+        clause.inserts() ? Clause.Rows.NOT_MATCHED : Clause.Rows.MATCHED,
+        "source." + CLAUSE + " = " + number,
+        set);
   }
 
   private Dataset<Row> changes(Dataset<Row> table, @Nullable Dataset<Row> source) {
     Dataset<Row> decided;
     if (source == null) {
-      decided = table.where(condition(statement.clauses.get(0))).withColumn(CLAUSE, functions.lit(0));
+      decided =
+          table.where(condition(statement.clauses.get(0))).withColumn(CLAUSE, functions.lit(0));
     } else {
       boolean inserts = !statement.group(Clause.Rows.NOT_MATCHED).isEmpty();
-      String join = statement.group(Clause.Rows.NOT_MATCHED_BY_SOURCE).isEmpty() ? (inserts ? "left" : "inner") : (inserts ? "full" : "right");
+      String join =
+          statement.group(Clause.Rows.NOT_MATCHED_BY_SOURCE).isEmpty()
+              ? (inserts ? "left" : "inner")
+              : (inserts ? "full" : "right");
       Column clause =
-          functions.when(address.isNull(), firstActing(Clause.Rows.NOT_MATCHED, null))
-              .when(functions.col(IN_SOURCE).isNull(), firstActing(Clause.Rows.NOT_MATCHED_BY_SOURCE, null))
+          functions
+              .when(address.isNull(), firstActing(Clause.Rows.NOT_MATCHED, null))
+              .when(
+                  functions.col(IN_SOURCE).isNull(),
+                  firstActing(Clause.Rows.NOT_MATCHED_BY_SOURCE, null))
               .otherwise(firstActing(Clause.Rows.MATCHED, NO_CLAUSE));
       decided =
-          source.withColumn(IN_SOURCE, functions.lit(true))
+          source
+              .withColumn(IN_SOURCE, functions.lit(true))
               .join(table, Catalyst.column(statement.on), join)
               .withColumn(CLAUSE, clause)
               .where(functions.col(CLAUSE).isNotNull());
@@ -119,7 +152,8 @@ final class AddressedMerge implements Supplier<JsonObject> {
     Column number = functions.lit(otherwise).cast(DataTypes.IntegerType);
     for (int own = statement.clauses.size() - 1; own >= 0; own--) {
       When clause = statement.clauses.get(own);
-      number = clause.rows == group ? functions.when(condition(clause), own).otherwise(number) : number;
+      number =
+          clause.rows == group ? functions.when(condition(clause), own).otherwise(number) : number;
     }
     return number;
   }
@@ -130,7 +164,9 @@ final class AddressedMerge implements Supplier<JsonObject> {
 
   private Dataset<Row> tableAt(long version, byte @Nullable [] rows) {
     Table pinned = statement.table.at(version, rows);
-    return Catalyst.dataset(statement.spark, Catalyst.copy((LogicalPlan) target, field -> field instanceof Table ? pinned : field));
+    return Catalyst.dataset(
+        statement.spark,
+        Catalyst.copy((LogicalPlan) target, field -> field instanceof Table ? pinned : field));
   }
 
   @Override
@@ -162,14 +198,20 @@ final class AddressedMerge implements Supplier<JsonObject> {
       if (held == null || statement.readsItself) {
         close();
         List<Expression> expressions = statement.expressions();
-        Column[] read = Catalyst.output(statement.source.queryExecution().analyzed()).stream()
-            .filter(own -> isRead(own, expressions)).map(own -> Catalyst.column(own)).toArray(Column[]::new);
+        Column[] read =
+            Catalyst.output(statement.source.queryExecution().analyzed()).stream()
+                .filter(own -> isRead(own, expressions))
+                .map(own -> Catalyst.column(own))
+                .toArray(Column[]::new);
         held = new HeldDataset(statement.source.select(read));
       }
       return changes(tableAt(version, candidates(held.rows(), version)), held.rows());
     }
 
-    /** The table rows that have the source's keys, if the others do not matter and are worth leaving out. */
+    /**
+     * The table rows that have the source's keys, if the others do not matter and are worth leaving
+     * out.
+     */
     private byte @Nullable [] candidates(Dataset<Row> source, long version) {
       if (keys.values.isEmpty() || !statement.group(Clause.Rows.NOT_MATCHED_BY_SOURCE).isEmpty()) {
         return null;
@@ -178,7 +220,8 @@ final class AddressedMerge implements Supplier<JsonObject> {
       MergeSpec spec = keys.matchOn(statement.mergeSpec());
       spec.clauses = List.of(new Clause(Clause.Rows.MATCHED, Clause.Action.DO_NOTHING, null, null));
       try {
-        return SparkCluster.find(statement.table.location(), statement.request(spec, rows.schema()), rows, version);
+        return SparkCluster.find(
+            statement.table.location(), statement.request(spec, rows.schema()), rows, version);
       } catch (SourceException e) {
         // The join may not need the key that could not be computed. If it does, it fails too.
         return null;
@@ -191,9 +234,17 @@ final class AddressedMerge implements Supplier<JsonObject> {
         return null;
       }
       Dataset<Row> table = tableAt(version, rows);
-      Column acts = statement.group(Clause.Rows.NOT_MATCHED_BY_SOURCE).stream().map(AddressedMerge::condition).reduce(functions.lit(false), Column::or);
+      Column acts =
+          statement.group(Clause.Rows.NOT_MATCHED_BY_SOURCE).stream()
+              .map(AddressedMerge::condition)
+              .reduce(functions.lit(false), Column::or);
       Dataset<Row> actedOn = table.where(acts).select(address);
-      return held == null ? actedOn : table.join(held.rows(), Catalyst.column(statement.on), "left_semi").select(address).union(actedOn);
+      return held == null
+          ? actedOn
+          : table
+              .join(held.rows(), Catalyst.column(statement.on), "left_semi")
+              .select(address)
+              .union(actedOn);
     }
 
     @Override

@@ -1,25 +1,27 @@
 package io.lancemerge.spark.internal.sql;
 
-import org.apache.spark.sql.catalyst.expressions.And;
-import java.util.ArrayList;
-import org.apache.spark.sql.catalyst.expressions.Attribute;
-import org.apache.spark.sql.catalyst.expressions.BinaryComparison;
-import org.apache.spark.sql.catalyst.expressions.Cast;
+import io.lancemerge.internal.protocol.MergeSpec;
 import io.lancemerge.spark.internal.compat.Catalyst;
-import java.util.stream.Collectors;
-import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.catalyst.expressions.EqualNullSafe;
-import org.apache.spark.sql.catalyst.expressions.EqualTo;
-import org.apache.spark.sql.catalyst.expressions.Expression;
-import org.apache.spark.sql.types.IntegralType;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import io.lancemerge.internal.protocol.MergeSpec;
-import org.apache.spark.sql.functions;
+import java.util.stream.Collectors;
 import org.apache.spark.sql.Column;
+import org.apache.spark.sql.catalyst.expressions.And;
+import org.apache.spark.sql.catalyst.expressions.BinaryComparison;
+import org.apache.spark.sql.catalyst.expressions.Cast;
+import org.apache.spark.sql.catalyst.expressions.EqualNullSafe;
+import org.apache.spark.sql.catalyst.expressions.EqualTo;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.functions;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.IntegralType;
 
-/** The terms of ON that the engine can match on with Spark's result: a table's column, and a value of the source. */
+/**
+ * The terms of ON that the engine can match on with Spark's result: a table's column, and a value
+ * of the source.
+ */
 final class JoinKeys {
   /** The source's side of each key, by the table's column. */
   final Map<String, Expression> values = new LinkedHashMap<>();
@@ -44,7 +46,9 @@ final class JoinKeys {
     if (!(condition instanceof And)) {
       return List.of(condition);
     }
-    return Catalyst.children(condition).stream().flatMap(own -> terms(own).stream()).collect(Collectors.toList());
+    return Catalyst.children(condition).stream()
+        .flatMap(own -> terms(own).stream())
+        .collect(Collectors.toList());
   }
 
   private void add(Expression term) {
@@ -56,7 +60,9 @@ final class JoinKeys {
   private void add(Expression ofTable, Expression ofSource) {
     Expression key = ofTable instanceof Cast ? ((Cast) ofTable).child() : ofTable;
     String name = statement.columnOf(key);
-    if (name == null || !statement.isOfSource(ofSource) || !ofTable.dataType().equals(ofSource.dataType())) {
+    if (name == null
+        || !statement.isOfSource(ofSource)
+        || !ofTable.dataType().equals(ofSource.dataType())) {
       return;
     }
     Column value = Catalyst.column(ofSource);
@@ -74,7 +80,9 @@ final class JoinKeys {
   }
 
   private static boolean isWiderInteger(DataType wide, DataType narrow) {
-    return wide instanceof IntegralType && narrow instanceof IntegralType && wide.defaultSize() > narrow.defaultSize();
+    return wide instanceof IntegralType
+        && narrow instanceof IntegralType
+        && wide.defaultSize() > narrow.defaultSize();
   }
 
   /** Whether ON has no other term. */

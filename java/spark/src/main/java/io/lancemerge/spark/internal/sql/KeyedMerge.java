@@ -1,40 +1,39 @@
 package io.lancemerge.spark.internal.sql;
 
-import org.apache.spark.sql.catalyst.expressions.And;
-import java.util.ArrayList;
-import org.apache.spark.sql.catalyst.expressions.Attribute;
-import org.apache.spark.sql.catalyst.expressions.BinaryComparison;
-import org.apache.spark.sql.catalyst.expressions.Cast;
-import io.lancemerge.spark.internal.compat.Catalyst;
 import io.lancemerge.internal.protocol.Clause;
 import io.lancemerge.internal.protocol.ClusterCall;
-import java.util.stream.Collectors;
-import org.apache.spark.sql.Dataset;
-import io.lancemerge.spark.internal.table.EngineSql;
-import org.apache.spark.sql.catalyst.expressions.Expression;
-import java.util.stream.IntStream;
-import org.apache.spark.sql.types.IntegralType;
-import org.apache.spark.sql.catalyst.expressions.IsNotNull;
-import org.apache.spark.sql.catalyst.expressions.IsNull;
 import io.lancemerge.internal.protocol.JsonObject;
-import java.util.LinkedHashMap;
-import java.util.List;
-import org.apache.spark.sql.catalyst.expressions.Literal;
-import java.util.Map;
 import io.lancemerge.internal.protocol.MergeSpec;
-import org.apache.spark.sql.catalyst.expressions.Not;
-import org.jspecify.annotations.Nullable;
-import org.apache.spark.sql.catalyst.expressions.Or;
-import org.apache.spark.sql.Row;
 import io.lancemerge.spark.internal.cluster.SourceRows;
 import io.lancemerge.spark.internal.cluster.SparkCluster;
-import java.util.stream.Stream;
+import io.lancemerge.spark.internal.compat.Catalyst;
+import io.lancemerge.spark.internal.table.EngineSql;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.spark.sql.Column;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.catalyst.expressions.And;
+import org.apache.spark.sql.catalyst.expressions.BinaryComparison;
+import org.apache.spark.sql.catalyst.expressions.Cast;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.expressions.IsNotNull;
+import org.apache.spark.sql.catalyst.expressions.IsNull;
+import org.apache.spark.sql.catalyst.expressions.Literal;
+import org.apache.spark.sql.catalyst.expressions.Not;
+import org.apache.spark.sql.catalyst.expressions.Or;
+import org.apache.spark.sql.types.IntegralType;
+import org.jspecify.annotations.Nullable;
 
 /**
- * A MERGE that the engine matches and decides. Spark computes all that depends on the source alone, as
- * columns. What is left for the engine is to compare values that both compare alike.
+ * A MERGE that the engine matches and decides. Spark computes all that depends on the source alone,
+ * as columns. What is left for the engine is to compare values that both compare alike.
  */
 final class KeyedMerge {
   private final Statement statement;
@@ -55,7 +54,10 @@ final class KeyedMerge {
     if (statement.source == null || statement.readsItself || !merge.keys.areAllOfOn()) {
       return null;
     }
-    List<Clause> clauses = merge.isPlainUpsert() ? merge.plainUpsert() : statement.clauses.stream().map(merge::clause).collect(Collectors.toList());
+    List<Clause> clauses =
+        merge.isPlainUpsert()
+            ? merge.plainUpsert()
+            : statement.clauses.stream().map(merge::clause).collect(Collectors.toList());
     if (clauses.contains(null)) {
       return null;
     }
@@ -64,13 +66,17 @@ final class KeyedMerge {
     spec.parameters = merge.sql.parameters();
     Dataset<Row> rows = statement.source.select(merge.columns.toArray(new Column[0]));
     ClusterCall request = statement.request(spec, rows.schema());
-    return () -> SparkCluster.drive(statement.spark, statement.table.location(), request, SourceRows.of(rows), null);
+    return () ->
+        SparkCluster.drive(
+            statement.spark, statement.table.location(), request, SourceRows.of(rows), null);
   }
 
   /** Whether each source row is written whole, and the same whether it matches or not. */
   private boolean isPlainUpsert() {
     List<When> clauses = statement.clauses;
-    if (clauses.size() != 2 || clauses.get(0).rows != Clause.Rows.MATCHED || !clauses.get(1).inserts()) {
+    if (clauses.size() != 2
+        || clauses.get(0).rows != Clause.Rows.MATCHED
+        || !clauses.get(1).inserts()) {
       return false;
     }
     List<SetValue> inserted = clauses.get(1).values();
@@ -79,24 +85,40 @@ final class KeyedMerge {
         && others + keys.values.size() == inserted.size()
         && !clauses.get(0).deletes()
         && clauses.stream().allMatch(clause -> clause.condition == null)
-        && inserted.stream().allMatch(value -> isKey(value) || (!keys.values.containsKey(value.name()) && value.path.size() == 1 && isAlwaysComputed(value)));
+        && inserted.stream()
+            .allMatch(
+                value ->
+                    isKey(value)
+                        || (!keys.values.containsKey(value.name())
+                            && value.path.size() == 1
+                            && isAlwaysComputed(value)));
   }
 
   private List<Clause> plainUpsert() {
     columns.clear();
     // A key too large for its column would match no row, and then fail to be inserted.
-    statement.clauses.get(1).values().forEach(value -> columns.add(Catalyst.column(value.expression).as(value.name())));
-    return new ArrayList<>(List.of(
-        new Clause(Clause.Rows.MATCHED, Clause.Action.UPDATE_ALL, null, null),
-        new Clause(Clause.Rows.NOT_MATCHED, Clause.Action.INSERT_ALL, null, null)));
+    statement
+        .clauses
+        .get(1)
+        .values()
+        .forEach(value -> columns.add(Catalyst.column(value.expression).as(value.name())));
+    return new ArrayList<>(
+        List.of(
+            new Clause(Clause.Rows.MATCHED, Clause.Action.UPDATE_ALL, null, null),
+            new Clause(Clause.Rows.NOT_MATCHED, Clause.Action.INSERT_ALL, null, null)));
   }
 
   /** Whether a value sets a key to what it was matched with. */
   private boolean isKey(SetValue value) {
     Expression key = keys.values.get(value.name());
     Expression given = value.expression;
-    boolean narrows = key != null && given instanceof Cast && given.dataType() instanceof IntegralType && key.dataType() instanceof IntegralType;
-    return key != null && (Totals.areSame(key, given) || (narrows && Totals.areSame(key, ((Cast) given).child())));
+    boolean narrows =
+        key != null
+            && given instanceof Cast
+            && given.dataType() instanceof IntegralType
+            && key.dataType() instanceof IntegralType;
+    return key != null
+        && (Totals.areSame(key, given) || (narrows && Totals.areSame(key, ((Cast) given).child())));
   }
 
   /** Whether every source row needs a value, so that it may fail for any of them. */
@@ -104,8 +126,15 @@ final class KeyedMerge {
     return statement.isOfSource(value.expression)
         && Stream.of(Clause.Rows.MATCHED, Clause.Rows.NOT_MATCHED)
             .map(statement::group)
-            .allMatch(group -> !group.isEmpty() && group.get(0).condition == null
-                && group.get(0).values().stream().anyMatch(own -> own.path.equals(value.path) && own.expression.semanticEquals(value.expression)));
+            .allMatch(
+                group ->
+                    !group.isEmpty()
+                        && group.get(0).condition == null
+                        && group.get(0).values().stream()
+                            .anyMatch(
+                                own ->
+                                    own.path.equals(value.path)
+                                        && own.expression.semanticEquals(value.expression)));
   }
 
   private @Nullable Clause clause(When clause) {
@@ -114,14 +143,18 @@ final class KeyedMerge {
     Map<String, String> values = new LinkedHashMap<>();
     for (SetValue value : clause.neededValues()) {
       // An update that leaves the key alone may leave its rows and its index in place.
-      if (clause.rows == Clause.Rows.MATCHED && isKey(value) && !clause.values().stream().allMatch(this::isKey)) {
+      if (clause.rows == Clause.Rows.MATCHED
+          && isKey(value)
+          && !clause.values().stream().allMatch(this::isKey)) {
         continue;
       } else if (!hasSource || !(isSafe(value.expression) || isAlwaysComputed(value))) {
         return null;
       }
       values.put(value.name(), sourceColumn(value.expression));
     }
-    return clause.condition != null && condition == null ? null : clause.toEngine(clause.rows, condition, values);
+    return clause.condition != null && condition == null
+        ? null
+        : clause.toEngine(clause.rows, condition, values);
   }
 
   private boolean isSafe(Expression expression) {
@@ -129,7 +162,11 @@ final class KeyedMerge {
   }
 
   private String sourceColumn(Expression expression) {
-    int position = IntStream.range(0, computed.size()).filter(i -> computed.get(i).semanticEquals(expression)).findFirst().orElse(computed.size());
+    int position =
+        IntStream.range(0, computed.size())
+            .filter(i -> computed.get(i).semanticEquals(expression))
+            .findFirst()
+            .orElse(computed.size());
     if (position == computed.size()) {
       computed.add(expression);
       columns.add(Catalyst.column(expression).as(When.PREFIX + position));
@@ -150,16 +187,31 @@ final class KeyedMerge {
     }
     List<Expression> children = Catalyst.children(expression);
     String operator = operator(expression);
-    if (operator == null || children.stream().anyMatch(child -> !child.dataType().equals(children.get(0).dataType()))) {
+    if (operator == null
+        || children.stream()
+            .anyMatch(child -> !child.dataType().equals(children.get(0).dataType()))) {
       return null;
     }
-    return sql.apply(operator, children.stream().map(child -> operand(child, hasSource)).collect(Collectors.toList()));
+    return sql.apply(
+        operator,
+        children.stream().map(child -> operand(child, hasSource)).collect(Collectors.toList()));
   }
 
   private static @Nullable String operator(Expression expression) {
     if (expression instanceof BinaryComparison) {
       return ((BinaryComparison) expression).symbol();
     }
-    return Map.of(And.class, "AND", Or.class, "OR", Not.class, "NOT", IsNull.class, "IS_NULL", IsNotNull.class, "IS_NOT_NULL").get(expression.getClass());
+    return Map.of(
+            And.class,
+            "AND",
+            Or.class,
+            "OR",
+            Not.class,
+            "NOT",
+            IsNull.class,
+            "IS_NULL",
+            IsNotNull.class,
+            "IS_NOT_NULL")
+        .get(expression.getClass());
   }
 }

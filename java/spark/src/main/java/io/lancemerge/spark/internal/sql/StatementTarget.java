@@ -1,9 +1,10 @@
 package io.lancemerge.spark.internal.sql;
 
-import org.jspecify.annotations.Nullable;
 import io.lancemerge.spark.internal.read.ReadableTable;
-import io.lancemerge.spark.internal.write.SourceOptions;
 import io.lancemerge.spark.internal.table.TableLocation;
+import io.lancemerge.spark.internal.write.SourceOptions;
+import org.jspecify.annotations.Nullable;
+
 /** A table that statements can change, with the options that they are to run with. */
 public abstract class StatementTarget extends ReadableTable {
   private final SourceOptions options;

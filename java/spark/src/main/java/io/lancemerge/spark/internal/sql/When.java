@@ -1,11 +1,12 @@
 package io.lancemerge.spark.internal.sql;
 
 import io.lancemerge.internal.protocol.Clause;
-import java.util.stream.Collectors;
-import org.apache.spark.sql.catalyst.expressions.Expression;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Collectors;
+import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.jspecify.annotations.Nullable;
+
 /** One clause of a statement. */
 final class When {
   /** Starts the names of the columns that carry values to the engine. */
@@ -36,7 +37,10 @@ final class When {
 
   /** Its values without the NULLs that an insert stores anyway, but at least one. */
   List<SetValue> neededValues() {
-    List<SetValue> needed = values().stream().filter(value -> !inserts() || !value.isNull()).collect(Collectors.toList());
+    List<SetValue> needed =
+        values().stream()
+            .filter(value -> !inserts() || !value.isNull())
+            .collect(Collectors.toList());
     return needed.isEmpty() ? values() : needed;
   }
 

@@ -1,29 +1,29 @@
 package io.lancemerge.spark.internal.table;
 
 import io.lancemerge.internal.Arguments;
-import java.util.ArrayList;
-import org.apache.spark.sql.types.ArrayType;
-import org.apache.arrow.vector.types.pojo.ArrowType;
-import org.apache.spark.sql.util.ArrowUtils;
 import io.lancemerge.spark.internal.compat.Catalyst;
-import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.Dataset;
-import org.apache.arrow.vector.types.pojo.Field;
-import org.apache.arrow.vector.types.pojo.FieldType;
-import org.apache.arrow.vector.types.FloatingPointPrecision;
+import io.lancemerge.spark.internal.compat.Scala;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import org.apache.arrow.vector.types.FloatingPointPrecision;
+import org.apache.arrow.vector.types.pojo.ArrowType;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.FieldType;
+import org.apache.arrow.vector.types.pojo.Schema;
+import org.apache.spark.SparkThrowable;
+import org.apache.spark.sql.Column;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.types.ArrayType;
+import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.MapType;
 import org.apache.spark.sql.types.Metadata;
-import org.jspecify.annotations.Nullable;
-import org.apache.spark.sql.Row;
-import io.lancemerge.spark.internal.compat.Scala;
-import org.apache.arrow.vector.types.pojo.Schema;
-import java.util.Set;
-import org.apache.spark.SparkThrowable;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
-import org.apache.spark.sql.Column;
+import org.apache.spark.sql.util.ArrowUtils;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Arrow schemas for a Dataset's columns. All levels are nullable, as in the tables that Spark
@@ -52,7 +52,11 @@ public final class ArrowSchemas {
     for (Field field : withVectors(columns, Set.of(), column -> null).getFields()) {
       FieldType type = field.getFieldType();
       boolean nullable = columns.fields()[fields.size()].nullable();
-      fields.add(new Field(field.getName(), new FieldType(nullable, type.getType(), null, type.getMetadata()), field.getChildren()));
+      fields.add(
+          new Field(
+              field.getName(),
+              new FieldType(nullable, type.getType(), null, type.getMetadata()),
+              field.getChildren()));
     }
     return new Schema(fields);
   }
@@ -66,7 +70,9 @@ public final class ArrowSchemas {
   }
 
   private static Schema withVectors(
-      StructType columns, Set<String> others, java.util.function.Function<Integer, @Nullable Integer> firstLength) {
+      StructType columns,
+      Set<String> others,
+      java.util.function.Function<Integer, @Nullable Integer> firstLength) {
     List<Field> fields = new ArrayList<>(ofRows(columns).getFields());
     for (int i = 0; i < fields.size(); i++) {
       StructField column = columns.fields()[i];
@@ -78,19 +84,28 @@ public final class ArrowSchemas {
       if (SpecialTypes.isMlVector(column.dataType())) {
         size = size == null ? firstLength.apply(i) : size;
         if (size == null) {
-          throw Arguments.invalid("The length of the vectors in '" + column.name() + "' is not known; give the column the metadata " + VECTOR_SIZE);
+          throw Arguments.invalid(
+              "The length of the vectors in '"
+                  + column.name()
+                  + "' is not known; give the column the metadata "
+                  + VECTOR_SIZE);
         }
-        items = List.of(Field.nullable("item", new ArrowType.FloatingPoint(FloatingPointPrecision.SINGLE)));
+        items =
+            List.of(
+                Field.nullable("item", new ArrowType.FloatingPoint(FloatingPointPrecision.SINGLE)));
       }
       if (size != null) {
-        fields.set(i, new Field(column.name(), FieldType.nullable(new ArrowType.FixedSizeList(size)), items));
+        fields.set(
+            i,
+            new Field(column.name(), FieldType.nullable(new ArrowType.FixedSizeList(size)), items));
       }
     }
     return new Schema(fields);
   }
 
   private static @Nullable Integer firstLength(Dataset<Row> rows, int position) {
-    Column vector = Catalyst.column(Catalyst.output(rows.queryExecution().analyzed()).get(position));
+    Column vector =
+        Catalyst.column(Catalyst.output(rows.queryExecution().analyzed()).get(position));
     List<Row> first = rows.select(vector).where(vector.isNotNull()).takeAsList(1);
     return first.isEmpty() ? null : Scala.<Integer>call(first.get(0).get(0), "size");
   }
@@ -99,8 +114,13 @@ public final class ArrowSchemas {
     Metadata metadata = column.metadata();
     boolean isMlVector = SpecialTypes.isMlVector(column.dataType());
     if (!metadata.contains(VECTOR_SIZE)) {
-      boolean isKnown = isMlVector && metadata.contains("ml_attr") && metadata.getMetadata("ml_attr").contains("num_attrs");
-      return isKnown ? Integer.valueOf((int) metadata.getMetadata("ml_attr").getLong("num_attrs")) : null;
+      boolean isKnown =
+          isMlVector
+              && metadata.contains("ml_attr")
+              && metadata.getMetadata("ml_attr").contains("num_attrs");
+      return isKnown
+          ? Integer.valueOf((int) metadata.getMetadata("ml_attr").getLong("num_attrs"))
+          : null;
     }
     long size;
     try {
@@ -108,7 +128,9 @@ public final class ArrowSchemas {
     } catch (ClassCastException notANumber) {
       size = 0;
     }
-    if (size < 1 || size > Integer.MAX_VALUE || !(isMlVector || column.dataType() instanceof ArrayType)) {
+    if (size < 1
+        || size > Integer.MAX_VALUE
+        || !(isMlVector || column.dataType() instanceof ArrayType)) {
       throw Arguments.invalid(
           ("Column '" + column.name() + "' has the metadata " + VECTOR_SIZE)
               + ", which must be a positive whole number on an array");
@@ -142,7 +164,11 @@ public final class ArrowSchemas {
     }
     List<Field> children = new ArrayList<>(field.getChildren());
     if (type instanceof MapType) {
-      children.set(0, withJson(children.get(0), new StructType().add("key", parts.get(0)).add("value", parts.get(1))));
+      children.set(
+          0,
+          withJson(
+              children.get(0),
+              new StructType().add("key", parts.get(0)).add("value", parts.get(1))));
     } else {
       for (int i = 0; i < parts.size(); i++) {
         children.set(i, withJson(children.get(i), parts.get(i)));

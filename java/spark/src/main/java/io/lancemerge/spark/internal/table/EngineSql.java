@@ -1,25 +1,26 @@
 package io.lancemerge.spark.internal.table;
 
+import io.lancemerge.internal.protocol.Parameters;
+import java.time.Instant;
+import java.time.LocalDate;
+import java.time.LocalDateTime;
+import java.time.ZoneOffset;
+import java.time.temporal.ChronoUnit;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.Collectors;
 import org.apache.spark.sql.types.BinaryType;
 import org.apache.spark.sql.types.BooleanType;
-import java.time.temporal.ChronoUnit;
-import java.util.stream.Collectors;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.DateType;
 import org.apache.spark.sql.types.Decimal;
-import java.time.Instant;
 import org.apache.spark.sql.types.IntegralType;
-import java.util.List;
-import java.time.LocalDate;
-import java.time.LocalDateTime;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import io.lancemerge.internal.protocol.Parameters;
 import org.apache.spark.sql.types.TimestampNTZType;
 import org.apache.spark.sql.types.TimestampType;
 import org.apache.spark.unsafe.types.UTF8String;
-import java.time.ZoneOffset;
+import org.jspecify.annotations.Nullable;
+
 /** Makes the engine's SQL for a condition of Spark's. Values are bound, and names are quoted. */
 public final class EngineSql {
   /** The dates whose text the engine reads. */
@@ -80,7 +81,8 @@ public final class EngineSql {
 
   /** The same for the items of IN. */
   public @Nullable String values(List<Object> values, DataType type) {
-    List<Object> plain = values.stream().map(value -> toJava(value, type)).collect(Collectors.toList());
+    List<Object> plain =
+        values.stream().map(value -> toJava(value, type)).collect(Collectors.toList());
     return plain.isEmpty() || plain.contains(null) ? null : bind(plain);
   }
 
@@ -98,19 +100,25 @@ public final class EngineSql {
   private static @Nullable Object toJava(@Nullable Object value, DataType type) {
     if (value instanceof UTF8String) {
       String text = value.toString();
-      return type.equals(DataTypes.StringType) && UTF8String.fromString(text).equals(value) ? text : null;
+      return type.equals(DataTypes.StringType) && UTF8String.fromString(text).equals(value)
+          ? text
+          : null;
     } else if (value instanceof Decimal) {
       return ((Decimal) value).toJavaBigDecimal();
     } else if (value instanceof Integer && type instanceof DateType) {
       return isInRange((int) value) ? LocalDate.ofEpochDay((int) value) : null;
-    } else if (value instanceof Long && (type instanceof TimestampType || type instanceof TimestampNTZType)) {
+    } else if (value instanceof Long
+        && (type instanceof TimestampType || type instanceof TimestampNTZType)) {
       if (!isInRange((long) value / DAY_MICROS)) {
         return null;
       }
       Instant instant = Instant.EPOCH.plus((long) value, ChronoUnit.MICROS);
-      return type instanceof TimestampType ? instant : LocalDateTime.ofInstant(instant, ZoneOffset.UTC);
+      return type instanceof TimestampType
+          ? instant
+          : LocalDateTime.ofInstant(instant, ZoneOffset.UTC);
     }
-    boolean isPlain = type instanceof IntegralType || type instanceof BooleanType || type instanceof BinaryType;
+    boolean isPlain =
+        type instanceof IntegralType || type instanceof BooleanType || type instanceof BinaryType;
     return isPlain ? value : null;
   }
 

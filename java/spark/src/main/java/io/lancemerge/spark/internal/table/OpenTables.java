@@ -1,11 +1,14 @@
 package io.lancemerge.spark.internal.table;
 
-import java.util.concurrent.atomic.AtomicInteger;
+import io.lancemerge.internal.TableHandle;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
-import io.lancemerge.internal.TableHandle;
-/** Keeps the handles that were used last. One that has to go is closed when its last user is done. */
+
+/**
+ * Keeps the handles that were used last. One that has to go is closed when its last user is done.
+ */
 public final class OpenTables {
   private final Map<Object, Shared> recent = new LinkedHashMap<>(16, 0.75f, true);
   private final int capacity;

@@ -1,23 +1,23 @@
 package io.lancemerge.spark.internal.table;
 
-import java.util.ArrayList;
-import org.apache.arrow.vector.types.pojo.ArrowType;
-import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.DataTypes;
-import java.util.Date;
-import org.apache.arrow.vector.types.DateUnit;
-import org.apache.spark.sql.types.Decimal;
-import org.apache.spark.sql.types.DecimalType;
 import java.time.Duration;
-import org.apache.arrow.vector.types.pojo.Field;
-import org.apache.arrow.vector.types.FloatingPointPrecision;
+import java.util.ArrayList;
+import java.util.Date;
 import java.util.List;
 import java.util.Map;
-import org.apache.spark.sql.types.MetadataBuilder;
+import org.apache.arrow.vector.types.DateUnit;
+import org.apache.arrow.vector.types.FloatingPointPrecision;
+import org.apache.arrow.vector.types.TimeUnit;
+import org.apache.arrow.vector.types.pojo.ArrowType;
+import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.Schema;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.Decimal;
+import org.apache.spark.sql.types.DecimalType;
+import org.apache.spark.sql.types.MetadataBuilder;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
-import org.apache.arrow.vector.types.TimeUnit;
 
 /** A table's columns as Spark sees them. The engine casts the values to these types. */
 public final class SparkSchemas {
@@ -29,9 +29,11 @@ public final class SparkSchemas {
     for (Field field : schema.getFields()) {
       MetadataBuilder metadata = new MetadataBuilder();
       if (field.getType() instanceof ArrowType.FixedSizeList) {
-        metadata.putLong(ArrowSchemas.VECTOR_SIZE, ((ArrowType.FixedSizeList) field.getType()).getListSize());
+        metadata.putLong(
+            ArrowSchemas.VECTOR_SIZE, ((ArrowType.FixedSizeList) field.getType()).getListSize());
       }
-      columns.add(new StructField(field.getName(), typeOf(field), field.isNullable(), metadata.build()));
+      columns.add(
+          new StructField(field.getName(), typeOf(field), field.isNullable(), metadata.build()));
     }
     return DataTypes.createStructType(columns);
   }
@@ -78,7 +80,8 @@ public final class SparkSchemas {
       case Int:
         return integer((ArrowType.Int) type);
       case FloatingPoint:
-        boolean isDouble = ((ArrowType.FloatingPoint) type).getPrecision() == FloatingPointPrecision.DOUBLE;
+        boolean isDouble =
+            ((ArrowType.FloatingPoint) type).getPrecision() == FloatingPointPrecision.DOUBLE;
         return isDouble ? DataTypes.DoubleType : DataTypes.FloatType;
       case Decimal:
         return decimal((ArrowType.Decimal) type);
@@ -89,7 +92,9 @@ public final class SparkSchemas {
       case Date:
         return DataTypes.DateType;
       case Timestamp:
-        return ((ArrowType.Timestamp) type).getTimezone() == null ? DataTypes.TimestampNTZType : DataTypes.TimestampType;
+        return ((ArrowType.Timestamp) type).getTimezone() == null
+            ? DataTypes.TimestampNTZType
+            : DataTypes.TimestampType;
       case Duration:
         return DataTypes.createDayTimeIntervalType();
       case List:
@@ -125,6 +130,8 @@ public final class SparkSchemas {
 
   private static DataType decimal(ArrowType.Decimal type) {
     boolean fits = type.getPrecision() <= DecimalType.MAX_PRECISION() && type.getScale() >= 0;
-    return fits ? DataTypes.createDecimalType(type.getPrecision(), type.getScale()) : DataTypes.StringType;
+    return fits
+        ? DataTypes.createDecimalType(type.getPrecision(), type.getScale())
+        : DataTypes.StringType;
   }
 }

@@ -1,28 +1,29 @@
 package io.lancemerge.spark.internal.table;
 
+import java.time.ZoneOffset;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
+import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
+import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
 import org.apache.spark.sql.catalyst.util.ArrayBasedMapData;
 import org.apache.spark.sql.catalyst.util.ArrayData;
+import org.apache.spark.sql.catalyst.util.GenericArrayData;
+import org.apache.spark.sql.catalyst.util.MapData;
 import org.apache.spark.sql.types.ArrayType;
-import java.util.Arrays;
-import java.util.stream.Collectors;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
-import org.apache.spark.sql.catalyst.util.GenericArrayData;
-import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
-import org.apache.spark.sql.catalyst.InternalRow;
-import java.util.List;
-import org.apache.spark.sql.catalyst.util.MapData;
 import org.apache.spark.sql.types.MapType;
-import org.jspecify.annotations.Nullable;
-import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
 import org.apache.spark.sql.types.StringType;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.unsafe.types.UTF8String;
-import java.util.function.UnaryOperator;
-import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
 import org.apache.spark.unsafe.types.VariantVal;
-import java.time.ZoneOffset;
+import org.jspecify.annotations.Nullable;
+
 /**
  * The types that Spark would hand to Arrow as their inner structs. An ML vector goes as an array of
  * doubles instead, and a VARIANT as its JSON, at any depth.
@@ -39,7 +40,9 @@ public final class SpecialTypes {
   private SpecialTypes() {}
 
   static boolean isMlVector(DataType type) {
-    return type.getClass().getName().matches("org\\.apache\\.spark\\.ml(lib)?\\.linalg\\.VectorUDT");
+    return type.getClass()
+        .getName()
+        .matches("org\\.apache\\.spark\\.ml(lib)?\\.linalg\\.VectorUDT");
   }
 
   /** Spark 3.5 has no class for it. */
@@ -49,13 +52,17 @@ public final class SpecialTypes {
 
   /** Whether a type is or holds text that is not compared byte by byte. */
   public static boolean isCollated(DataType type) {
-    return type instanceof StringType ? !type.equals(DataTypes.StringType) : parts(type).stream().anyMatch(SpecialTypes::isCollated);
+    return type instanceof StringType
+        ? !type.equals(DataTypes.StringType)
+        : parts(type).stream().anyMatch(SpecialTypes::isCollated);
   }
 
   /** The types of a struct's fields, an array's items, or a map's keys and values. */
   public static List<DataType> parts(DataType type) {
     if (type instanceof StructType) {
-      return Arrays.stream(((StructType) type).fields()).map(StructField::dataType).collect(Collectors.toList());
+      return Arrays.stream(((StructType) type).fields())
+          .map(StructField::dataType)
+          .collect(Collectors.toList());
     } else if (type instanceof ArrayType) {
       return List.of(((ArrayType) type).elementType());
     } else if (type instanceof MapType) {
@@ -66,7 +73,8 @@ public final class SpecialTypes {
 
   /** The type of the values that {@link #converter} gives. */
   static DataType plain(DataType type) {
-    List<DataType> parts = parts(type).stream().map(SpecialTypes::plain).collect(Collectors.toList());
+    List<DataType> parts =
+        parts(type).stream().map(SpecialTypes::plain).collect(Collectors.toList());
     if (type instanceof StructType) {
       StructType plain = new StructType();
       for (String name : ((StructType) type).fieldNames()) {
@@ -84,7 +92,9 @@ public final class SpecialTypes {
   }
 
   private static boolean isSpecial(DataType type) {
-    return isMlVector(type) || isVariant(type) || parts(type).stream().anyMatch(SpecialTypes::isSpecial);
+    return isMlVector(type)
+        || isVariant(type)
+        || parts(type).stream().anyMatch(SpecialTypes::isSpecial);
   }
 
   /** Converts a value in Spark's internal form, unless it is null. */
@@ -103,13 +113,15 @@ public final class SpecialTypes {
       return value -> UTF8String.fromString(((VariantVal) value).toJson(ZoneOffset.UTC));
     }
     List<DataType> parts = parts(type);
-    List<UnaryOperator<Object>> inner = parts.stream().map(SpecialTypes::converter).collect(Collectors.toList());
+    List<UnaryOperator<Object>> inner =
+        parts.stream().map(SpecialTypes::converter).collect(Collectors.toList());
     if (type instanceof ArrayType) {
       return value -> convert((ArrayData) value, parts.get(0), inner.get(0));
     } else if (type instanceof MapType) {
-      return value -> new ArrayBasedMapData(
-          convert(((MapData) value).keyArray(), parts.get(0), inner.get(0)),
-          convert(((MapData) value).valueArray(), parts.get(1), inner.get(1)));
+      return value ->
+          new ArrayBasedMapData(
+              convert(((MapData) value).keyArray(), parts.get(0), inner.get(0)),
+              convert(((MapData) value).valueArray(), parts.get(1), inner.get(1)));
     }
     return value -> {
       Object[] fields = new Object[parts.size()];
@@ -118,7 +130,8 @@ public final class SpecialTypes {
     };
   }
 
-  private static ArrayData convert(ArrayData items, DataType type, UnaryOperator<Object> converter) {
+  private static ArrayData convert(
+      ArrayData items, DataType type, UnaryOperator<Object> converter) {
     Object[] converted = new Object[items.numElements()];
     Arrays.setAll(converted, i -> converter.apply(get(items, i, type)));
     return new GenericArrayData(converted);

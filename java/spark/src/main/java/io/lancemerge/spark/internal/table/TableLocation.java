@@ -1,26 +1,27 @@
 package io.lancemerge.spark.internal.table;
 
-import io.lancemerge.internal.Access;
-import io.lancemerge.internal.Arguments;
-import java.time.temporal.ChronoUnit;
-import java.io.File;
-import java.time.Instant;
 import io.lancemerge.InvalidInputException;
-import io.lancemerge.internal.protocol.JsonObject;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import io.lancemerge.internal.protocol.OpenOptions;
-import io.lancemerge.internal.protocol.ReadStep;
-import io.lancemerge.internal.Relocation;
-import io.lancemerge.internal.protocol.Request;
-import org.apache.arrow.vector.types.pojo.Schema;
-import io.lancemerge.internal.Schemas;
-import java.io.Serializable;
-import org.apache.spark.SparkEnv;
-import io.lancemerge.internal.TableHandle;
 import io.lancemerge.TableNotFoundException;
 import io.lancemerge.TableOptions;
+import io.lancemerge.internal.Access;
+import io.lancemerge.internal.Arguments;
+import io.lancemerge.internal.Relocation;
+import io.lancemerge.internal.Schemas;
+import io.lancemerge.internal.TableHandle;
+import io.lancemerge.internal.protocol.JsonObject;
+import io.lancemerge.internal.protocol.OpenOptions;
+import io.lancemerge.internal.protocol.ReadStep;
+import io.lancemerge.internal.protocol.Request;
+import java.io.File;
+import java.io.Serializable;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.List;
 import java.util.UUID;
+import org.apache.arrow.vector.types.pojo.Schema;
+import org.apache.spark.SparkEnv;
+import org.jspecify.annotations.Nullable;
+
 /**
  * How the driver and the executors reach a table. Its secrets travel only inside serialized tasks,
  * never in Spark's plans or properties, which the UI and the event log show.
@@ -39,11 +40,17 @@ public final class TableLocation implements Serializable {
 
   /** Nothing is read yet. */
   public TableLocation(String uri, TableOptions options) {
+    this(uri, Access.get().openOptions(options));
+  }
+
+  /** With options that a catalog has added to. */
+  public TableLocation(String uri, OpenOptions options) {
+    options.checkSerializable();
     Relocation.checkSharedArrow("Spark");
     // Executors have working directories of their own.
     boolean isPath = !uri.isBlank() && !uri.matches("(?s)\\p{Alpha}[\\w+.-]+:/.*|~(/.*)?");
     this.uri = isPath ? new File(uri).getAbsolutePath() : uri;
-    this.options = Access.get().openOptions(options);
+    this.options = options;
   }
 
   /** On the driver: the table's handle. */
@@ -84,7 +91,14 @@ public final class TableLocation implements Serializable {
         .filter(commit -> commit.number("timestampMicros") <= epochMicros)
         .mapToLong(commit -> commit.number("version"))
         .max()
-        .orElseThrow(() -> Arguments.invalid("The table " + this + " has no version from " + Instant.EPOCH.plus(epochMicros, ChronoUnit.MICROS) + " or before"));
+        .orElseThrow(
+            () ->
+                Arguments.invalid(
+                    "The table "
+                        + this
+                        + " has no version from "
+                        + Instant.EPOCH.plus(epochMicros, ChronoUnit.MICROS)
+                        + " or before"));
   }
 
   /** Whether there is a table now. */
@@ -97,7 +111,9 @@ public final class TableLocation implements Serializable {
     }
   }
 
-  /** Creates an empty table. Returns false if there is one, which another job may have just made. */
+  /**
+   * Creates an empty table. Returns false if there is one, which another job may have just made.
+   */
   public boolean create(Schema schema) {
     ON_DRIVER.forget(List.of(uri, options));
     try {

@@ -1,17 +1,19 @@
 package io.lancemerge.spark.internal.write;
 
 import io.lancemerge.internal.Arguments;
-import org.apache.spark.network.util.JavaUtils;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.regex.Matcher;
-import org.jspecify.annotations.Nullable;
 import java.util.regex.Pattern;
+import org.apache.spark.network.util.JavaUtils;
+import org.jspecify.annotations.Nullable;
+
 /** One option as Spark passes it, and the values that its text may spell. */
 public final class OptionValue {
   /** The options whose name goes on with one of the user's. */
-  private static final Pattern FAMILY = Pattern.compile("(?i)(storage|parameter|commitProperties)\\.");
+  private static final Pattern FAMILY =
+      Pattern.compile("(?i)(storage|parameter|commitProperties)\\.");
 
   private final String name;
   private final String text;
@@ -41,7 +43,9 @@ public final class OptionValue {
   }
 
   boolean flag() {
-    return parse("true or false", value -> Map.of("true", true, "false", false).get(value.toLowerCase(Locale.ROOT)));
+    return parse(
+        "true or false",
+        value -> Map.of("true", true, "false", false).get(value.toLowerCase(Locale.ROOT)));
   }
 
   int integer() {
@@ -54,7 +58,8 @@ public final class OptionValue {
 
   /** The number of a table's version. */
   public long version() {
-    return parse("the number of a version", value -> Long.parseLong(value) < 0 ? null : Long.valueOf(value));
+    return parse(
+        "the number of a version", value -> Long.parseLong(value) < 0 ? null : Long.valueOf(value));
   }
 
   long bytes() {
@@ -62,7 +67,9 @@ public final class OptionValue {
   }
 
   long millis() {
-    return parse("a time such as 30s or 2min", value -> value.matches("\\d+") ? null : JavaUtils.timeStringAsMs(value));
+    return parse(
+        "a time such as 30s or 2min",
+        value -> value.matches("\\d+") ? null : JavaUtils.timeStringAsMs(value));
   }
 
   List<String> names() {
@@ -73,7 +80,13 @@ public final class OptionValue {
   /** Takes {@code keepLast} for {@code KEEP_LAST} too. */
   <E extends Enum<E>> E constant(Class<E> type) {
     List<E> all = List.of(type.getEnumConstants());
-    return parse("one of " + all, value -> all.stream().filter(own -> own.name().replace("_", "").equalsIgnoreCase(value.replace("_", ""))).findAny().orElse(null));
+    return parse(
+        "one of " + all,
+        value ->
+            all.stream()
+                .filter(own -> own.name().replace("_", "").equalsIgnoreCase(value.replace("_", "")))
+                .findAny()
+                .orElse(null));
   }
 
   private <T> T parse(String expected, java.util.function.Function<String, @Nullable T> parser) {
@@ -84,7 +97,8 @@ public final class OptionValue {
       value = null;
     }
     if (value == null) {
-      throw Arguments.invalid("The option " + name + " must be " + expected + ", but is '" + text + "'");
+      throw Arguments.invalid(
+          "The option " + name + " must be " + expected + ", but is '" + text + "'");
     }
     return value;
   }

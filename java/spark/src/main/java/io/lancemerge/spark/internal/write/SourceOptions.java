@@ -1,28 +1,50 @@
 package io.lancemerge.spark.internal.write;
 
-import io.lancemerge.internal.Arguments;
 import io.lancemerge.DuplicateKeys;
+import io.lancemerge.TableOptions;
+import io.lancemerge.WriteMode;
+import io.lancemerge.internal.Arguments;
+import io.lancemerge.internal.protocol.Marker;
+import io.lancemerge.internal.protocol.MergeSpec;
+import io.lancemerge.internal.protocol.Tuning;
+import io.lancemerge.internal.protocol.WriteOptions;
+import io.lancemerge.spark.internal.table.TableLocation;
 import java.io.File;
 import java.util.LinkedHashMap;
 import java.util.Map;
-import io.lancemerge.internal.protocol.Marker;
-import io.lancemerge.internal.protocol.MergeSpec;
-import org.jspecify.annotations.Nullable;
-import java.util.regex.Pattern;
 import java.util.Set;
-import io.lancemerge.spark.internal.table.TableLocation;
-import io.lancemerge.TableOptions;
-import io.lancemerge.internal.protocol.Tuning;
-import io.lancemerge.WriteMode;
-import io.lancemerge.internal.protocol.WriteOptions;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
 /** The options of a read, a write or a catalog, under the names of the builders' methods. */
 public final class SourceOptions {
   /** Those that Spark passes on after it has used them itself. */
-  private static final Pattern SPARKS_OWN = Pattern.compile("checkpointlocation|queryname|spark\\..*|__.*");
+  private static final Pattern SPARKS_OWN =
+      Pattern.compile("checkpointlocation|queryname|spark\\..*|__.*");
 
-  private static final Set<String> FOR_ANY_MERGE = Set.of("skipunchanged", "maxdeletedrows", "useindex", "writemode");
-  private static final Set<String> FOR_KEYS = Set.of("latestby", "duplicatekeys", "nullkeysmatch", "keepcolumns", "scope", "parameter.", "spillforretry");
-  private static final Set<String> FOR_COLUMNS = Set.of("evolveschema", "ignoreextracolumns", "widentypes");
+  private static final Set<String> FOR_ONE_CALL =
+      Set.of("path", "versionasof", "merge", "mergekeys", "expectversion", "idempotent.appid");
+  private static final Set<String> FOR_ANY_MERGE =
+      Set.of("skipunchanged", "maxdeletedrows", "useindex", "writemode");
+  private static final Set<String> FOR_KEYS =
+      Set.of(
+          "latestby",
+          "duplicatekeys",
+          "nullkeysmatch",
+          "keepcolumns",
+          "scope",
+          "parameter.",
+          "spillforretry");
+  private static final Set<String> FOR_COLUMNS =
+      Set.of("evolveschema", "ignoreextracolumns", "widentypes");
+
+  /** For the names that users, and Spark's own catalog, bring from other formats. */
+  private static final Map<String, String> HINTS =
+      Map.of(
+          "mergekey", "; did you mean mergeKeys?",
+          "mergeschema", "; did you mean evolveSchema?",
+          "timestampasof", "; use versionAsOf, or TIMESTAMP AS OF in SQL",
+          "owner", ", and its tables cannot be in Spark's own catalog; name them as lance.`uri`");
 
   private final Map<String, String> given;
   private final TableOptions.Builder table = TableOptions.builder();
@@ -36,20 +58,31 @@ public final class SourceOptions {
   private @Nullable String appId;
   private @Nullable Long appVersion;
 
-  /** Refuses an option that it does not know, since a misspelt one could turn an upsert into an append. */
+  /**
+   * Refuses an option that it does not know, since a misspelt one could turn an upsert into an
+   * append.
+   */
   public SourceOptions(Map<String, String> given) {
     this.given = new LinkedHashMap<>(given);
     given.forEach((name, value) -> set(new OptionValue(name, value)));
     if ((appId == null) != (appVersion == null)) {
-      throw Arguments.invalid("The options idempotent.appId and idempotent.version must be given together");
+      throw Arguments.invalid(
+          "The options idempotent.appId and idempotent.version must be given together");
     }
     write.idempotent = appId == null ? null : new Marker(appId, appVersion);
     write.commitProperties = commitProperties.isEmpty() ? null : commitProperties;
   }
 
   private void set(OptionValue option) {
-    if (!setPlace(option) && !setWrite(option) && !setMerge(option) && !SPARKS_OWN.matcher(option.key()).matches()) {
-      throw Arguments.invalid("lance-merge has no option '" + option.name() + "'");
+    if (!setPlace(option)
+        && !setWrite(option)
+        && !setMerge(option)
+        && !SPARKS_OWN.matcher(option.key()).matches()) {
+      throw Arguments.invalid(
+          "lance-merge has no option '"
+              + option.name()
+              + "'"
+              + HINTS.getOrDefault(option.key(), ""));
     }
   }
 
@@ -78,7 +111,8 @@ public final class SourceOptions {
         return true;
       case "__partition_columns":
       case "__clustering_columns":
-        throw Arguments.invalid("A Lance table has no partitions; leave out partitionBy and clusterBy");
+        throw Arguments.invalid(
+            "A Lance table has no partitions; leave out partitionBy and clusterBy");
       default:
         return false;
     }
@@ -179,11 +213,31 @@ public final class SourceOptions {
   /** These options, with some that are added or replaced. */
   public SourceOptions and(Map<String, String> more) {
     Map<String, String> all = new LinkedHashMap<>(given);
-    more.forEach((name, value) -> {
-      all.keySet().removeIf(name::equalsIgnoreCase);
-      all.put(name, value);
-    });
+    more.forEach(
+        (name, value) -> {
+          all.keySet().removeIf(name::equalsIgnoreCase);
+          all.put(name, value);
+        });
     return new SourceOptions(all);
+  }
+
+  /** Refuses the options that belong to one call, and would change what statements mean. */
+  public void checkForCatalog() {
+    for (String name : given.keySet()) {
+      String key = new OptionValue(name, "").key();
+      if (FOR_ONE_CALL.contains(key) || FOR_KEYS.contains(key)) {
+        throw Arguments.invalid(
+            "The option " + name + " is for one read or write, and not for a catalog");
+      }
+    }
+  }
+
+  /** A write's own options, and those of its catalog that it has a use for. */
+  public SourceOptions asDefaultsOf(Map<String, String> own) {
+    SourceOptions all = and(own);
+    Map<String, String> defaults = new LinkedHashMap<>(given);
+    defaults.keySet().removeIf(name -> all.whyUnused(name) != null);
+    return new SourceOptions(defaults).and(own);
   }
 
   /** Refuses the options that the kind of write has no use for. */
@@ -192,17 +246,25 @@ public final class SourceOptions {
       throw Arguments.invalid("The options mergeKeys and merge contradict each other; set one");
     }
     for (String name : given.keySet()) {
-      String key = new OptionValue(name, "").key();
-      if (key.equals("versionasof")) {
-        throw Arguments.invalid("The option " + name + " is for reads; a write goes to the latest version");
-      } else if (merge.keys.isEmpty() && FOR_KEYS.contains(key)) {
-        throw Arguments.invalid("The option " + name + " needs the option mergeKeys");
-      } else if (!isMerge() && FOR_ANY_MERGE.contains(key)) {
-        throw Arguments.invalid("The option " + name + " needs the option mergeKeys or merge");
-      } else if (statement != null && FOR_COLUMNS.contains(key)) {
-        throw Arguments.invalid("The option " + name + " does not go with a MERGE statement, which names its columns");
+      String reason = whyUnused(name);
+      if (reason != null) {
+        throw Arguments.invalid("The option " + name + " " + reason);
       }
     }
+  }
+
+  private @Nullable String whyUnused(String name) {
+    String key = new OptionValue(name, "").key();
+    if (key.equals("versionasof")) {
+      return "is for reads; a write goes to the latest version";
+    } else if (merge.keys.isEmpty() && FOR_KEYS.contains(key)) {
+      return "needs the option mergeKeys";
+    } else if (!isMerge() && FOR_ANY_MERGE.contains(key)) {
+      return "needs the option mergeKeys or merge";
+    } else if (statement != null && FOR_COLUMNS.contains(key)) {
+      return "does not go with a MERGE statement, which names its columns";
+    }
+    return null;
   }
 
   /** The table of the option {@code path}. */

@@ -1,13 +1,14 @@
 package io.lancemerge.spark.internal.write;
 
-import io.lancemerge.spark.internal.compat.Catalyst;
-import org.apache.spark.sql.Dataset;
-import io.lancemerge.spark.internal.cluster.JobFailures;
-import io.lancemerge.internal.protocol.JsonObject;
 import io.lancemerge.MergeAbortedException;
-import org.apache.spark.sql.Row;
+import io.lancemerge.internal.protocol.JsonObject;
+import io.lancemerge.spark.internal.cluster.JobFailures;
+import io.lancemerge.spark.internal.compat.Catalyst;
 import io.lancemerge.spark.internal.compat.Scala;
 import java.util.function.Supplier;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+
 /** What Spark expects of a write that runs inside a batch of a streaming query. */
 public final class StreamBatches {
   private StreamBatches() {}

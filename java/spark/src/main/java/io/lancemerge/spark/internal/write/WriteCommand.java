@@ -1,21 +1,22 @@
 package io.lancemerge.spark.internal.write;
 
-import org.apache.spark.sql.catalyst.expressions.Attribute;
-import io.lancemerge.spark.internal.compat.Catalyst;
-import org.apache.spark.sql.types.DataTypes;
 import io.lancemerge.internal.protocol.JsonObject;
+import io.lancemerge.spark.internal.compat.Catalyst;
 import io.lancemerge.spark.internal.compat.LeafCommand;
+import io.lancemerge.spark.internal.compat.Scala;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
+import java.util.function.Supplier;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
-import org.apache.spark.sql.execution.metric.SQLMetric;
-import io.lancemerge.spark.internal.compat.Scala;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.execution.metric.SQLMetric;
+import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
-import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
 /** A write as a node of a plan, so that Spark's UI shows it with its metrics. */
 public final class WriteCommand extends LeafCommand {
   private final String name;
@@ -29,7 +30,8 @@ public final class WriteCommand extends LeafCommand {
    *
    * @param columns some of Delta's names for the counts of a MERGE
    */
-  public WriteCommand(SparkSession spark, String name, List<String> columns, Supplier<JsonObject> write) {
+  public WriteCommand(
+      SparkSession spark, String name, List<String> columns, Supplier<JsonObject> write) {
     StructType schema = new StructType();
     for (String column : columns) {
       schema = schema.add(column, DataTypes.LongType);
@@ -55,8 +57,18 @@ public final class WriteCommand extends LeafCommand {
     long deleted = counts.number("numDeletedRows");
     long inserted = counts.number("numInsertedRows");
     Map<String, Long> byName =
-        Map.of("num_affected_rows", updated + deleted + inserted, "num_updated_rows", updated, "num_deleted_rows", deleted, "num_inserted_rows", inserted);
-    return Scala.sequence(List.of(RowFactory.create(output.stream().map(column -> byName.get(column.name())).toArray())));
+        Map.of(
+            "num_affected_rows",
+            updated + deleted + inserted,
+            "num_updated_rows",
+            updated,
+            "num_deleted_rows",
+            deleted,
+            "num_inserted_rows",
+            inserted);
+    return Scala.sequence(
+        List.of(
+            RowFactory.create(output.stream().map(column -> byName.get(column.name())).toArray())));
   }
 
   @Override
