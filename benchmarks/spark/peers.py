@@ -29,7 +29,8 @@ def measure(store: Store, folder: Path, runs: int, partitions: Sequence[int]) ->
     for run in range(len(order)):
         store.copy(LINEITEM, "lance", folder / f"{run}.lance")
     plan = {"keys": LINEITEM.keys, "order": order}
-    result = submit(folder, "peers", plan, all_formats(folder), peer_jars(Distribution(LATEST)))
+    spark = Distribution(LATEST)
+    result = submit(folder, "peers", plan, all_formats(spark, folder), peer_jars(spark))
 
     samples = result["samples"]
     for run, sample in enumerate(samples):
