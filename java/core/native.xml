@@ -9,6 +9,7 @@
     <or>
       <istrue value="${cargo.skip}"/>
       <isset property="native.directory"/>
+      <isset property="portable.directory"/>
     </or>
   </condition>
   <condition property="without.cargo.tests">
@@ -61,14 +62,24 @@
 
   <!-- A file's date cannot tell a debug library from a release one, so the origin of the copy is
        recorded beside it. -->
-  <target name="library" depends="build">
+  <property name="copies" location="${project.build.outputDirectory}/io/lancemerge/native"/>
+  <property name="origin" location="${project.build.directory}/native-origin.txt"/>
+
+  <target name="portable" if="portable.directory">
+    <delete file="${origin}"/>
+    <delete dir="${copies}"/>
+    <copy todir="${copies}">
+      <fileset dir="${portable.directory}" includes="*/*.so"/>
+    </copy>
+  </target>
+
+  <target name="library" depends="build,portable" unless="portable.directory">
     <pathconvert property="library">
       <filelist dir="${root}">
         <file name="${library.folder}/${library.name}"/>
       </filelist>
     </pathconvert>
-    <property name="copy" location="${project.build.outputDirectory}/io/lancemerge/native/${platform}/${library.name}"/>
-    <property name="origin" location="${project.build.directory}/native-origin.txt"/>
+    <property name="copy" location="${copies}/${platform}/${library.name}"/>
     <available property="library.present" file="${library}"/>
     <fail unless="library.present" message="There is no native library at ${library}."/>
     <condition property="copy.current">
@@ -78,7 +89,7 @@
       </and>
     </condition>
     <sequential unless:set="copy.current">
-      <delete file="${copy}"/>
+      <delete dir="${copies}"/>
       <copy file="${library}" tofile="${copy}"/>
       <echo file="${origin}" message="[${library}]"/>
     </sequential>

@@ -185,5 +185,47 @@
         <cargo.output>debug</cargo.output>
       </properties>
     </profile>
+    <!-- For scripts/portable-jar: a jar for each platform, beside the one with both libraries. -->
+    <profile>
+      <id>portable</id>
+      <activation>
+        <property>
+          <name>portable.directory</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-jar-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>linux-x86_64</id>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+                <configuration>
+                  <classifier>linux-x86_64</classifier>
+                  <excludes>
+                    <exclude>io/lancemerge/native/linux-aarch_64/**</exclude>
+                  </excludes>
+                </configuration>
+              </execution>
+              <execution>
+                <id>linux-aarch_64</id>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+                <configuration>
+                  <classifier>linux-aarch_64</classifier>
+                  <excludes>
+                    <exclude>io/lancemerge/native/linux-x86_64/**</exclude>
+                  </excludes>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
   </profiles>
 </project>

@@ -26,8 +26,12 @@ class PackagingTest {
   }
 
   @Test
-  void jarIsAtMost60Megabytes() throws IOException {
-    assertTrue(Files.size(jar) <= 60_000_000, jar + " has " + Files.size(jar) + " bytes");
+  void jarIsAtMost60MegabytesForEachPlatform() throws IOException {
+    try (JarFile file = new JarFile(jar.toString())) {
+      long libraries = file.stream().filter(own -> own.getName().contains("_jni.")).count();
+      long bytes = Files.size(jar);
+      assertTrue(bytes <= 60_000_000 * libraries, jar + " has " + bytes + " bytes");
+    }
   }
 
   @Test

@@ -111,6 +111,7 @@ final class LibraryLoader {
           + (UNPACK_DIR + "=FOLDER, or install the library and use -D" + LIBRARY_PATH + "=FILE");
     }
     return "It may have been built for another processor or a newer C library."
-        + " Build lance-merge on this system with 'mvn -DskipTests install'.";
+        + " Use the jar that scripts/portable-jar builds, or build lance-merge on this system"
+        + " with 'mvn -DskipTests install'.";
   }
 }

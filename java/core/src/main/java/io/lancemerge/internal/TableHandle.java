@@ -82,9 +82,9 @@ public final class TableHandle implements AutoCloseable {
   }
 
   /** Runs a step of a cluster's driver, and returns its result. */
-  public JsonObject drive(ClusterCall call, ClusterStep step, Cluster cluster, @Nullable ProgressListener listener) {
-    Request request =
-        Request.cluster(call.withOptions(forThisThread(call.options())), step);
+  public JsonObject drive(
+      ClusterCall call, ClusterStep step, Cluster cluster, @Nullable ProgressListener listener) {
+    Request request = Request.cluster(call.withOptions(forThisThread(call.options())), step);
     return keepingOpen(() -> Call.drive(forThisTable(request), cluster, listener));
   }
 

@@ -107,7 +107,8 @@ class RequestTest {
     ClusterCall call = ClusterCall.insert("AAAA", new WriteOptions(), false);
 
     Request request =
-        Request.cluster(call, ClusterStep.routeTarget(round.context(), round.attachments().get(0), 3))
+        Request.cluster(
+                call, ClusterStep.routeTarget(round.context(), round.attachments().get(0), 3))
             .forTable(9);
 
     assertThat(round.work()).isEqualTo("merge");
