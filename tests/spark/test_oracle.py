@@ -27,6 +27,8 @@ LEAN = {
     "spark.databricks.delta.properties.defaults.checkpointInterval": 1000,
     "spark.databricks.delta.allFilesInCrc.verificationMode.forceOnNonUTC.enabled": "false",
     "spark.databricks.delta.merge.materializeSource": "none",
+    # A task for each file. Behind a Python UDF, Delta otherwise rewrites the wrong one of them.
+    "spark.sql.files.openCostInBytes": "1g",
     # Without statistics, it is Spark that decides on each of Delta's rows.
     "spark.databricks.delta.stats.collect": "false",
     "spark.databricks.delta.stats.skipping": "false",
