@@ -17,6 +17,9 @@ final class LibraryLoader {
   /** Where to unpack the jar's library instead of {@code java.io.tmpdir}. */
   static final String UNPACK_DIR = "lancemerge.unpack.dir";
 
+  /** With a library's path: why it did not link. As a property it holds for all class loaders. */
+  private static final String REFUSED = "lancemerge.refused.";
+
   private static final String NAME = System.mapLibraryName("lance_merge_jni");
 
   private final Properties properties;
@@ -88,7 +91,12 @@ final class LibraryLoader {
   }
 
   private void link(Path library) throws IOException {
+    String refused = properties.getProperty(REFUSED + library);
     try {
+      if (refused != null) {
+        // An old glibc keeps what it refused, half linked, and would now hand that out.
+        throw new UnsatisfiedLinkError(refused);
+      }
       try {
         linker.accept(library.toString());
       } catch (UnsatisfiedLinkError e) {
@@ -99,6 +107,7 @@ final class LibraryLoader {
         cache().withAlias(library, alias -> linker.accept(alias.toString()));
       }
     } catch (UnsatisfiedLinkError e) {
+      properties.setProperty(REFUSED + library, String.valueOf(e.getMessage()));
       throw new LanceMergeException(
           "The native library did not load (" + e.getMessage() + "). " + advice(e), e);
     }

@@ -104,6 +104,22 @@ class LibraryLoaderTest {
   }
 
   @Test
+  void libraryThatDidNotLinkIsNotTriedAgain() throws IOException {
+    override();
+    Consumer<String> oldGlibc =
+        path -> {
+          throw new UnsatisfiedLinkError("version `GLIBC_2.35' not found");
+        };
+
+    for (Consumer<String> linker : List.<Consumer<String>>of(oldGlibc, linked::add)) {
+      assertThatThrownBy(loader(linker)::load)
+          .isInstanceOf(LanceMergeException.class)
+          .hasMessageContainingAll("GLIBC_2.35", "portable-jar");
+    }
+    assertThat(linked).isEmpty();
+  }
+
+  @Test
   void libraryOfAnotherVersionIsRefused() {
     assertThatThrownBy(() -> EngineSetup.checkVersion("1.2.3", "1.2.4"))
         .hasMessageContainingAll("1.2.3", "1.2.4", LibraryLoader.LIBRARY_PATH);
