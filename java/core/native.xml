@@ -95,7 +95,9 @@
     </sequential>
   </target>
 
+  <!-- The tests compile the engine a second time, which is much quicker without optimizing it. All other
+       suites run the optimized one. -->
   <target name="test" unless="without.cargo.tests">
-    <cargo command="test"/>
+    <cargo command="test --config profile.release.package.lance-merge.opt-level=0"/>
   </target>
 </project>
