@@ -7,6 +7,7 @@ import io.lancemerge.internal.CatalogTable;
 import io.lancemerge.internal.RestCatalog;
 import io.lancemerge.internal.TableHandle;
 import io.lancemerge.internal.protocol.OpenOptions;
+import io.lancemerge.internal.rows.RowSchemas;
 import java.util.Map;
 import org.apache.arrow.vector.types.pojo.Schema;
 
@@ -66,6 +67,16 @@ public final class LanceCatalog {
     OpenOptions own = required(options, "options").openOptions();
     CatalogTable table = catalog.locateOrDeclare(Arguments.listOf(name, "name"), own);
     return new LanceTable(TableHandle.openOrCreate(table.uri(), schema, table.options()));
+  }
+
+  /** With the default options; see {@link #openOrCreate(Class, TableOptions, String...)}. */
+  public LanceTable openOrCreate(Class<?> rowClass, String... name) {
+    return openOrCreate(rowClass, TableOptions.builder().build(), name);
+  }
+
+  /** As {@link #openOrCreate(Schema, TableOptions, String...)}, for a record or bean class. */
+  public LanceTable openOrCreate(Class<?> rowClass, TableOptions options, String... name) {
+    return openOrCreate(RowSchemas.of(required(rowClass, "rowClass")), options, name);
   }
 
   /** Shows the catalog's URI, and none of its properties. */

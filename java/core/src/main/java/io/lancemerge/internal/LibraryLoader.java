@@ -65,8 +65,9 @@ final class LibraryLoader {
         LibraryLoader.class.getResource("/io/lancemerge/native/" + platform() + "/" + NAME);
     if (library == null) {
       throw new LanceMergeException(
-          ("This lance-merge jar has no native library for " + platform() + ". Build one on this")
-              + " platform with 'mvn -DskipTests install', and use that jar or name its library"
+          ("This lance-merge jar has no native library for " + platform() + ". On Linux, use the")
+              + " jar without a classifier from scripts/portable-jar. Or build one on this platform"
+              + " with 'mvn -DskipTests install', and use that jar or name its library"
               + (" with -D" + LIBRARY_PATH + "=FILE"),
           null);
     }

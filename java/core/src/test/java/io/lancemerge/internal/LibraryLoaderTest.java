@@ -61,7 +61,8 @@ class LibraryLoaderTest {
     properties.putAll(Map.of("os.name", "SunOS", "os.arch", "sparcv9"));
 
     assertThatThrownBy(loader(linked::add)::load)
-        .hasMessageContainingAll("sunos-sparcv9", "mvn", LibraryLoader.LIBRARY_PATH);
+        .hasMessageContainingAll(
+            "sunos-sparcv9", "portable-jar", "mvn", LibraryLoader.LIBRARY_PATH);
   }
 
   @Test

@@ -23,6 +23,8 @@ import org.junit.jupiter.api.io.TempDir;
 class StoresTest {
   private record Lease(String token, Instant expiry) {}
 
+  record Order(long id) {}
+
   private final Schema schema = Demo.schema(Demo.bigint("id"));
   private final AtomicInteger leases = new AtomicInteger();
 
@@ -71,14 +73,14 @@ class StoresTest {
     }
 
     try (LanceTable table = LanceTable.open(folder.toString())) {
-      assertThat(table.countRows()).isEqualTo(1);
+      assertThat(table.scan().toList(Order.class)).containsExactly(new Order(1));
     }
   }
 
   private void load(String uri, String token) {
-    Source orders = Source.maps(List.of(Map.of("id", 1)));
+    Source orders = Source.records(Order.class, List.of(new Order(1)));
     LanceCatalog catalog = LanceCatalog.rest(uri, Map.of("auth_token", token));
-    try (LanceTable table = catalog.openOrCreate(schema, "shop", "orders")) {
+    try (LanceTable table = catalog.openOrCreate(Order.class, "shop", "orders")) {
       table.mergeInsert("id").whenMatchedUpdateAll().whenNotMatchedInsertAll().execute(orders);
     }
   }
